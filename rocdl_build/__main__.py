@@ -1,0 +1,3 @@
+from rocdl_build.cli.main import main
+
+raise SystemExit(main())

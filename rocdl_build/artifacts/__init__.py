@@ -1,0 +1,1 @@
+"""Reads and checks code objects; writes bundles, headers and the manifest."""

@@ -1,0 +1,77 @@
+"""The manifest: what a build made and from what, with nothing of the machine or the moment."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rocdl_build.artifacts.code_object import KernelInfo
+from rocdl_build.errors import ConfigError
+from rocdl_build.files import read_limited, shown
+
+MANIFEST_VERSION = 1
+_LARGEST = 2**31
+
+
+class ModuleRecord(msgspec.Struct, frozen=True):
+    path: str
+    sha256: str
+    size: int
+    kernels: tuple[KernelInfo, ...]
+
+
+class TargetRecord(msgspec.Struct, frozen=True):
+    options: dict[str, Any]
+    modules: dict[str, ModuleRecord]
+
+
+class Input(msgspec.Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class KernelRecord(msgspec.Struct, frozen=True):
+    source: Input
+    pipeline: Input
+    link: tuple[Input, ...]
+    targets: dict[str, TargetRecord]
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    version: int
+    # False after a failed or partial build. Only what is current is listed.
+    complete: bool
+    toolchain: dict[str, str]
+    kernels: dict[str, KernelRecord]
+    # Each file's path below the build folder and its SHA-256, in the order of the stages.
+    outputs: dict[str, str]
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+    def entry_points(self) -> Iterator[tuple[str, str, str, KernelInfo]]:
+        """(kernel folder, gpu module, target, figures) for each kernel function."""
+        for name, kernel in self.kernels.items():
+            for target, record in kernel.targets.items():
+                for module, built in record.modules.items():
+                    yield from ((name, module, target, info) for info in built.kernels)
+
+    def damaged_outputs(self, directory: Path) -> Iterator[tuple[str, str]]:
+        for name, digest in self.outputs.items():
+            if not (directory / name).is_file():
+                yield name, "is missing"
+            elif hashlib.sha256((directory / name).read_bytes()).hexdigest() != digest:
+                yield name, "differs from the manifest"
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        raw = msgspec.json.decode(read_limited(path, _LARGEST), type=dict[str, Any])
+        if raw.get("version", MANIFEST_VERSION) != MANIFEST_VERSION:
+            message = f"this release reads manifest version {MANIFEST_VERSION}, not {raw['version']!r}"
+            raise ConfigError(message, shown(path))
+        return msgspec.convert(raw, Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"not a manifest: {error}", shown(path)) from None

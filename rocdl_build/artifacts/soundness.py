@@ -1,0 +1,57 @@
+"""Compares a code object with what was asked for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from rocdl_build.artifacts.code_object import CodeObject, KernelInfo
+from rocdl_build.errors import Diagnostic
+
+
+class Request(msgspec.Struct, frozen=True):
+    chip: str
+    switches: dict[str, str]
+    wave_size: int
+    lds_bytes: int
+    kernels: tuple[str, ...]
+    # 0 when the pipeline has no `abi` option.
+    abi: int
+
+
+def _error(message: str, symbol: str = "") -> Diagnostic:
+    return Diagnostic("error", message, f"@{symbol}" if symbol else "")
+
+
+def find_faults(found: CodeObject, request: Request) -> Iterator[Diagnostic]:
+    if not found.is_loadable:
+        yield _error("the result is not a shared object for the HSA runtime; check `triple`")
+        return
+    if (found.chip, found.switches) != (request.chip, request.switches):
+        yield _error(f"the code object is for {found.target}, which is not what was asked for")
+    if request.abi and found.abi != request.abi:
+        yield _error(f"the code object has ABI {found.abi}, and {request.abi} was asked for")
+    for name in found.undefined:
+        yield _error(f"the code object needs the undefined symbol '{name}', so it cannot be loaded", name)
+    names = sorted(kernel.name for kernel in found.kernels)
+    if not names == list(found.descriptors) == sorted(request.kernels):
+        yield _error(f"the code object has the kernels {names}, and the source has {sorted(request.kernels)}")
+    for kernel in found.kernels:
+        if kernel.wave_size != request.wave_size:
+            message = f"kernel '{kernel.name}' is wave{kernel.wave_size}, and wave{request.wave_size} was asked for"
+            yield _error(message, kernel.name)
+        if kernel.lds > request.lds_bytes:
+            message = f"kernel '{kernel.name}' needs {kernel.lds} bytes of LDS; the chip has {request.lds_bytes}"
+            yield _error(message, kernel.name)
+
+
+_UNITS = {"vgprs": "VGPRs", "spills": "spilled registers", "scratch": "bytes of scratch", "lds": "bytes of LDS"}
+
+
+def check_budget(kernels: Sequence[KernelInfo], budget: Mapping[str, int]) -> Iterator[Diagnostic]:
+    for kernel in kernels:
+        for key, cap in budget.items():
+            if (used := getattr(kernel, key)) > cap:
+                yield _error(f"kernel '{kernel.name}' has {used} {_UNITS[key]}; the budget is {cap}", kernel.name)
+        if kernel.spills and "spills" not in budget:
+            message = f"kernel '{kernel.name}' spills {kernel.spills} registers; budget.spills allows or forbids it"
+            yield Diagnostic("warning", message, f"@{kernel.name}")

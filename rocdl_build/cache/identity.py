@@ -1,0 +1,64 @@
+"""What identifies a toolchain: its content, never its place."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from rocdl_build.cache.keys import digest, key_of
+from rocdl_build.files import write_atomically
+from rocdl_build.spec import shipped
+from rocdl_build.spec.toolchain import DEFAULT_BINDINGS, IREE_LIBS, Toolchain, package_folder
+
+_WORTH_REMEMBERING = 4 * 2**20
+
+
+def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
+    bindings, linker, iree = Path(toolchain.bindings_folder), Path(toolchain.linker), package_folder(IREE_LIBS)
+    iree_wheel = _wheel(iree.parents[2], "iree_base_compiler", "libIREECompiler") if iree else None
+    wheel = _wheel(bindings.parents[1], "flydsl", "CAPI.so") if toolchain.bindings == DEFAULT_BINDINGS else None
+    own = [
+        *(path for folder in ("compiler", "artifacts", "plan", "tasks") for path in (shipped.PACKAGE / folder).rglob("*.py")),
+        *shipped.PACKAGE.glob("*.py"),
+        *(shipped.PIPELINES / "data").iterdir(),
+        shipped.PIPELINES / "chips.toml",
+    ]
+    return {
+        "rocdl-build": _contents(own, cache),
+        "bindings": wheel or _contents(list(bindings.glob("_mlir_libs/*.so*")), cache),
+        "linker": iree_wheel if iree_wheel and linker.parent == iree else _contents([linker], cache),
+        "device-libs": _contents(list(Path(toolchain.device_libs).glob("*.bc")), cache),
+        "iree": iree_wheel or "",
+    }
+
+
+def _wheel(site: Path, distribution: str, library: str) -> str | None:
+    """The wheel's version and the hash that pip recorded for its library, which spares reading 300 MB."""
+    for record in site.glob(f"{distribution}-*.dist-info/RECORD"):
+        lines = [line for line in record.read_bytes().splitlines() if library.encode() in line]
+        return f"{record.parent.name.removesuffix('.dist-info')} {digest(b''.join(lines))}"
+    return None
+
+
+def _contents(paths: list[Path], cache: Path) -> str:
+    return key_of(sorted((path.name if len(paths) > 1 else "", _file(path, cache)) for path in paths))
+
+
+def _file(path: Path, cache: Path) -> str:
+    status = os.stat(path)
+    if status.st_size < _WORTH_REMEMBERING:
+        return digest(path.read_bytes())
+    # Unlike mtime, ctime cannot be set back.
+    stamp = key_of([status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    memo = cache / "digests" / stamp
+    with contextlib.suppress(OSError, ValueError):
+        remembered, check = memo.read_text().split()
+        if check == key_of([stamp, remembered]):
+            return remembered
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            hasher.update(chunk)
+    with contextlib.suppress(OSError):
+        write_atomically(memo, f"{hasher.hexdigest()} {key_of([stamp, hasher.hexdigest()])}".encode())
+    return hasher.hexdigest()

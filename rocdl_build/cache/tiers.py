@@ -1,0 +1,71 @@
+"""Memory, the local store and the remote one, as one cache in which each key is made at most once."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from rocdl_build.cache.store import LocalStore, seal
+from rocdl_build.files import shown
+from rocdl_build.jobs import Reply
+
+if TYPE_CHECKING:
+    from rocdl_build.cache.remote import RemoteStore
+
+_KEPT_IN_MEMORY = 64
+
+
+class Cache:
+    def __init__(self, local: LocalStore, remote: "RemoteStore | None", warn: Callable[[str], None]) -> None:
+        self.local, self.remote, self._warn = local, remote, warn
+        self._lock = threading.Lock()
+        self._making: dict[str, threading.Lock] = {}
+        self._recent: OrderedDict[str, Reply] = OrderedDict()
+        # A failure is never stored, since its cause may be gone next time. Within one build it stands.
+        self._failures: dict[str, Reply] = {}
+        self._shared: set[str] = set()
+        self._is_writable = True
+
+    def obtain(self, key: str, make: Callable[[], Reply], share: bool = True) -> Reply:
+        with self._lock:
+            making = self._making.setdefault(key, threading.Lock())
+        with making:
+            reply = self._recent.get(key) or self._failures.get(key) or self._load_or_make(key, make, share)
+            with self._lock:
+                self._recent[key] = reply
+                self._recent.move_to_end(key)
+                if len(self._recent) > _KEPT_IN_MEMORY:
+                    self._recent.popitem(last=False)
+            return reply
+
+    def _load_or_make(self, key: str, make: Callable[[], Reply], share: bool) -> Reply:
+        remote = self.remote if share and key not in self._shared else None
+        self._shared.add(key)
+        if reply := self.local.get(key):
+            if remote:
+                remote.put(key, lambda: self._sealed(key), unless_present=True)
+            return reply
+        if remote and (found := remote.get(key)):
+            self._keep(key, found[1])
+            return found[0]
+        reply = make()
+        if reply.failed:
+            self._failures[key] = reply
+            return reply
+        sealed = seal(key, reply)
+        self._keep(key, sealed)
+        if remote:
+            # Read back when its turn comes, so that a long queue of uploads holds no memory.
+            remote.put(key, (lambda: self._sealed(key)) if self._is_writable else (lambda: sealed))
+        return reply
+
+    def _sealed(self, key: str) -> bytes | None:
+        return seal(key, reply) if (reply := self.local.get(key)) else None
+
+    def _keep(self, key: str, sealed: bytes) -> None:
+        try:
+            self.local.put(key, sealed)
+        except OSError as error:
+            if self._is_writable:
+                self._is_writable = False
+                self._warn(f"cannot write to the cache {shown(self.local.folder)}: {error.strerror}")

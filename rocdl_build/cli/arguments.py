@@ -1,0 +1,46 @@
+"""Flags that several commands share."""
+
+import argparse
+import re
+from pathlib import Path
+
+from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec, find_project_file, load_project
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not (name and sign):
+        raise argparse.ArgumentTypeError(f"expected OPTION=VALUE, got '{text}'")
+    return name, value
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to 9999, got '{text}'")
+    return int(text)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--set", action="append", default=[], type=_assignment, metavar="OPTION=VALUE", help="set an option")
+
+
+def add_project(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-C", "--project", type=Path, metavar="PATH", help="the project file or its folder")
+    add_set(parser)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kernel", action="append", default=[], metavar="NAME", help="only this kernel")
+    parser.add_argument("--chip", action="append", default=[], metavar="NAME", help="only this chip or family")
+
+
+def project_of(arguments: argparse.Namespace) -> ProjectSpec:
+    return load_project(find_project_file(arguments.project), dict(arguments.set))
+
+
+def manifest_path(path: Path) -> Path:
+    return path / MANIFEST_FILE if path.is_dir() else path

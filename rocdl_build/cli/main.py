@@ -1,0 +1,80 @@
+"""The `rocdl-build` command: finds the subcommand, and turns errors into messages and exit statuses."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from rocdl_build.cli.output import print_diagnostics, print_json
+from rocdl_build.errors import BuildError, ConfigError, Diagnostic, unknown
+from rocdl_build.version import __version__
+
+COMMANDS = {
+    "init": "write a small project that builds at once",
+    "build": "build the project",
+    "compile": "build one file, without a project",
+    "resume": "compile an edited stage file from that point on",
+    "plan": "show a target's stages and steps",
+    "explain": "say why each task ran or would run",
+    "inspect": "list registers, spills, LDS and size by kernel and chip",
+    "diff": "compare two manifests",
+    "report": "write an HTML page about the build",
+    "verify": "check the outputs against a manifest",
+    "import": "turn a --pass-pipeline string into a pipeline file",
+    "chips": "list the chips",
+    "cache": "show or prune the cache",
+    "schema": "print the JSON Schema of a TOML format",
+    "doctor": "find and test-run the toolchain",
+    "replay": "run a crashed job again",
+}
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="rocdl-build",
+        description="Build MLIR into checked AMD GPU code objects.",
+        epilog="Exit status: 0 built, 1 a kernel failed, 2 wrong usage or configuration.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
+        parser.error(unknown("command", arguments[0], COMMANDS))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # No abbreviations: a later flag would break the scripts that use them.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if list(arguments[:1]) == [name]:  # only the chosen command's imports are paid for
+            module = importlib.import_module(f"rocdl_build.cli.commands.{'import_' if name == 'import' else name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    options = argparse.Namespace()
+    try:
+        options = _parse(sys.argv[1:] if arguments is None else arguments)
+        status = int(options.run(options))
+        sys.stdout.flush()
+        return status
+    except ConfigError as error:
+        status, diagnostics = 2, [error.diagnostic]
+    except BuildError as error:
+        status, diagnostics = 1, list(error.diagnostics)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        status, diagnostics = 2, [Diagnostic("error", error.strerror or str(error), str(error.filename or ""))]
+    except KeyboardInterrupt:
+        print("rocdl-build: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    print_diagnostics(diagnostics)
+    if getattr(options, "json", False):
+        print_json({"ok": False, "diagnostics": diagnostics})
+    return status

@@ -1,0 +1,82 @@
+"""Printing: plain lines for a log; colour, source lines and tables for a terminal."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import msgspec
+
+from rocdl_build import limits
+from rocdl_build.errors import ConfigError, Diagnostic
+from rocdl_build.files import decode_text, read_limited
+
+_WIDEST_EXCERPT = 160
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def console(stream: TextIO) -> Any:
+    from rich.console import Console
+
+    colours = {"color_system": None} if os.environ.get("NO_COLOR") else {}
+    return Console(file=stream, markup=False, highlight=False, emoji=False, **colours)  # type: ignore[arg-type]
+
+
+def as_json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2).decode()
+
+
+def print_json(value: Any) -> None:
+    print(as_json(value))
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    for item in diagnostics:
+        if not is_terminal(sys.stderr):
+            print(_printable(str(item)), file=sys.stderr)
+            continue
+        terminal = console(sys.stderr)
+        colour = "bold red" if item.severity == "error" else "bold yellow"
+        terminal.print(_printable(item.headline()), style=colour, soft_wrap=True)
+        for line in (*_excerpt(item), *(f"  note: {note}" for note in item.notes)):
+            terminal.print(_printable(line), soft_wrap=True)
+
+
+def _printable(text: str) -> str:
+    """A source's control characters must not reach the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def _excerpt(item: Diagnostic) -> list[str]:
+    try:
+        line = decode_text(read_limited(Path(item.file), limits.SOURCE_BYTES)).split("\n")[item.line - 1]
+    except (ConfigError, IndexError):
+        return []
+    start = max(item.column - _WIDEST_EXCERPT // 2, 0) if len(line) > _WIDEST_EXCERPT else 0
+    caret = " " * (item.column - 1 - start) + "^"
+    return [f"{item.line:>5} | {line[start : start + _WIDEST_EXCERPT]}", f"      | {caret}"] if item.line else []
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Never wraps or cuts a cell, so that a log can be searched."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for column, heading in enumerate(headings):
+        is_numeric = all(isinstance(row[column], int) for row in rows)
+        table.add_column(heading, justify="right" if is_numeric else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*(_printable(str(cell)) for cell in row))
+    terminal = console(sys.stdout)
+    terminal.width = 10_000
+    with terminal.capture() as captured:
+        terminal.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

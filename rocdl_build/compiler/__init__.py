@@ -1,0 +1,1 @@
+"""Runs one job inside a worker process. Only this package imports MLIR."""

@@ -1,0 +1,1 @@
+"""The shipped rewrites, one a file. Each is `rewrite(op, options)`."""

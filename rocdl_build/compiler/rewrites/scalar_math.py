@@ -1,0 +1,28 @@
+"""Splits math on vectors into scalars, which is all that the device library takes."""
+
+import functools
+from typing import Any
+
+from rocdl_build.compiler import ops
+from rocdl_build.compiler.bindings import ir
+from rocdl_build.compiler.ops import Op, Value
+from rocdl_build.compiler.rewrites import _build as b
+
+
+def rewrite(module: Op, options: dict[str, Any]) -> None:
+    everything = ops.walk(module)
+    names = {op.name for op in everything}
+    names = ops.matching(names, options["ops"]) - set(options["except"])
+    for op in [op for op in everything if op.name in names]:
+        parts = ["math.sin", "math.cos"] if op.name == "math.sincos" else [op.name]
+        if len(parts) > 1 or isinstance(op.results[0].type, ir.VectorType):
+            with b.before(op):
+                values = [
+                    b.per_element(functools.partial(_scalar, op, name), list(op.operands), op.results[0].type)
+                    for name in parts
+                ]
+            b.replace(op, *values)
+
+
+def _scalar(op: Op, name: str, *operands: Value) -> Value:
+    return b.value(name, b.element_type(op.results[0].type), *operands, **dict(op.attributes.items()))

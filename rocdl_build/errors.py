@@ -1,0 +1,71 @@
+"""What goes wrong, as values that name the file, the place and the cause."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+Severity = Literal["error", "warning"]
+
+
+class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One message about one place. `line` and `column` count from 1; 0 means unknown."""
+
+    severity: Severity
+    message: str
+    file: str = ""
+    line: int = 0
+    column: int = 0
+    notes: tuple[str, ...] = ()
+    stage: str = ""
+    targets: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        place = "".join(f":{number}" for number in (self.line, self.column) if number)
+        prefix = f"{self.file}{place}" if self.file else "rocdl-build"
+        context = [", ".join(self.targets), f"stage {self.stage}" if self.stage else ""]
+        suffix = f" [{'; '.join(filter(None, context))}]" if any(context) else ""
+        return f"{prefix}: {self.severity}: {self.message}{suffix}"
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline(), *(f"  note: {note}" for note in self.notes)])
+
+
+class ConfigError(Exception):
+    """Wrong usage or configuration. Nothing has been compiled."""
+
+    def __init__(self, message: str, file: str = "", line: int = 0, column: int = 0) -> None:
+        self.diagnostic = Diagnostic("error", message, file, line, column)
+        super().__init__(str(self.diagnostic))
+
+
+class BuildError(Exception):
+    """A kernel failed to build."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__("\n".join(map(str, self.diagnostics)))
+
+
+def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Fold messages that differ only in their target into one, in source order."""
+    groups: dict[tuple[str, int, int, str, str], list[Diagnostic]] = {}
+    for item in diagnostics:
+        groups.setdefault((item.file, item.line, item.column, item.severity, item.message), []).append(item)
+    merged = []
+    for _, group in sorted(groups.items()):
+        first = min(group, key=lambda item: item.targets)
+        targets = sorted({name for item in group for name in item.targets}, key=lambda name: (len(name), name))
+        merged.append(msgspec.structs.replace(first, targets=tuple(targets)))
+    return merged
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The message for a misspelt name, with the nearest match."""
+    import difflib
+
+    names = sorted(set(known))
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
+    choices = f"; known: {', '.join(names)}" if 0 < len(names) <= 16 else ""
+    return f"unknown {kind} '{name}'{choices}"

@@ -1,0 +1,1 @@
+"""Values to ordered, nested stages. Pure functions."""

@@ -1,0 +1,143 @@
+"""The two TOML formats, as types. The JSON Schemas are generated from these."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+FORMAT_VERSION = 1
+
+Scalar = bool | int | float | str
+Value = Scalar | list[Scalar]
+Names = str | list[str]
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(gt=0, le=86400)]
+
+
+def listed(names: Names | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+class Table(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    pass
+
+
+class OpenTable(Struct, frozen=True, rename="kebab"):
+    """A table whose other keys are options."""
+
+    options: dict[str, Scalar] = {}
+
+
+class BudgetTable(Table, frozen=True):
+    """Caps for each kernel. A breach fails the target."""
+
+    vgprs: Annotated[Count, Meta(description="Vector registers.")] | None = None
+    spills: Annotated[Count, Meta(description="Spilled registers, vector plus scalar.")] | None = None
+    scratch: Annotated[Count, Meta(description="Bytes of scratch memory per thread.")] | None = None
+    lds: Annotated[Count, Meta(description="Bytes of static workgroup memory.")] | None = None
+
+
+class OutputTable(Table, frozen=True):
+    """What to write beside the code objects."""
+
+    bundle: Annotated[bool, Meta(description="One offload bundle per gpu module (default).")] | None = None
+    compress: Annotated[bool, Meta(description="Compress the bundles with zstd.")] | None = None
+    host: Annotated[bool, Meta(description="The host module, as host.mlir and host.o.")] | None = None
+    header: Annotated[bool, Meta(description="A C header per gpu module.")] | None = None
+    assembly: Annotated[bool, Meta(description="Assembly beside each code object.")] | None = None
+    llvm_ir: Annotated[bool, Meta(description="LLVM IR beside each code object.")] | None = None
+
+
+class ChipTable(OpenTable, frozen=True):
+    """Options and a budget for the targets that the table's name selects."""
+
+    budget: BudgetTable = BudgetTable()
+
+
+class KernelTable(OpenTable, frozen=True):
+    """Settings for one source, named by its stem."""
+
+    source: Annotated[str, Meta(description="Builds this file under the table's name.")] | None = None
+    chips: Annotated[Names, Meta(description="Replaces the project's chips.")] | None = None
+    pipeline: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
+    link: Annotated[Names, Meta(description="LLVM bitcode or IR files to link.")] = []
+    matrix: Annotated[dict[str, Value], Meta(description="Option values; each mix is a variant.")] = {}
+    budget: BudgetTable = BudgetTable()
+    output: OutputTable = OutputTable()
+    chip: dict[str, ChipTable] = {}
+
+
+class BuildTable(Table, frozen=True):
+    """What to build, and for which chips."""
+
+    sources: Annotated[Names, Meta(description="Files or globs, relative to this file.")] = []
+    chips: Annotated[Names, Meta(description="Chips, products, target IDs, families, !exclusions.")] = []
+    pipeline: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
+    directory: Annotated[str, Meta(description="Where outputs go.", min_length=1)] = "build"
+    timeout: Annotated[Seconds, Meta(description="Seconds that one stage may take.")] = 300
+
+
+class ToolchainTable(Table, frozen=True):
+    """Replacements for the parts that pip installs."""
+
+    bindings: Annotated[str, Meta(description="The package that holds ir and passmanager.")] | None = None
+    linker: Annotated[str, Meta(description="The path of an lld.")] | None = None
+    device_libs: Annotated[str, Meta(description="A folder with ocml.bc and ockl.bc.")] | None = None
+
+
+class CacheTable(Table, frozen=True):
+    """A shared cache behind the local one."""
+
+    remote: Annotated[str, Meta(description="An fsspec URL, such as s3://bucket/prefix.")] | None = None
+    read_only: Annotated[bool, Meta(description="Never upload.")] = False
+    timeout: Annotated[Seconds, Meta(description="Seconds to wait for one request.")] = 10
+
+
+class ProjectFile(Table, frozen=True):
+    """rocdl-build.toml"""
+
+    version: int = FORMAT_VERSION
+    build: BuildTable = BuildTable()
+    options: dict[str, Scalar] = {}
+    budget: BudgetTable = BudgetTable()
+    output: OutputTable = OutputTable()
+    chip: dict[str, ChipTable] = {}
+    kernel: dict[str, KernelTable] = {}
+    toolchain: ToolchainTable = ToolchainTable()
+    cache: CacheTable = CacheTable()
+
+
+class OptionTable(Table, frozen=True):
+    """An option that projects can set and steps can use as ${name}."""
+
+    default: Scalar | None = None
+    type: Literal["bool", "int", "float", "string"] | None = None
+    choices: list[Scalar] | None = None
+    aliases: Names | None = None
+    help: str | None = None
+
+
+class StepTable(Table, frozen=True):
+    """One step. It has exactly one of run, patterns, transform and rewrite."""
+
+    run: Annotated[str, Meta(description="An MLIR pass.")] | None = None
+    patterns: Annotated[Names, Meta(description="transform.apply_patterns sets, applied together.")] | None = None
+    transform: Annotated[str, Meta(description="A transform-dialect script.")] | None = None
+    rewrite: Annotated[str, Meta(description="A shipped rewrite, or file.py:function.")] | None = None
+    on: Annotated[str, Meta(description="The op that the step runs on.")] | None = None
+    after: Names | None = None
+    before: Names | None = None
+    with_: dict[str, Value] | None = field(name="with", default=None)
+    when: Annotated[dict[str, Value], Meta(description="Facts and options that must match.")] | None = None
+    needs: Annotated[Names, Meta(description="Skip the step unless the IR has one of these ops.")] | None = None
+    stage: Annotated[str, Meta(description="Starts a stage of this name.")] | None = None
+    drop: Annotated[bool, Meta(description="Leave out an inherited step.")] | None = None
+
+
+class PipelineFile(Table, frozen=True):
+    """A pipeline: options, and a DAG of steps."""
+
+    version: int = FORMAT_VERSION
+    extends: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
+    frontend: Literal["mlir", "iree"] | None = None
+    option: dict[str, OptionTable] = {}
+    pass_: dict[str, StepTable] = field(name="pass", default={})

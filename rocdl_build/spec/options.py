@@ -1,0 +1,55 @@
+"""Typed pipeline options."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rocdl_build.spec.formats import OptionTable, Scalar, listed
+from rocdl_build.spec.origin import Origin, kebab
+
+_TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": float, "string": str}
+
+
+class Setting(NamedTuple):
+    """A value that a user gave, not yet typed."""
+
+    value: Scalar
+    origin: Origin
+
+
+def as_text(value: Scalar) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    type: str
+    default: Scalar
+    choices: tuple[Scalar, ...] = ()
+    aliases: tuple[str, ...] = ()
+    help: str = ""
+
+    def convert(self, value: Scalar, origin: Origin) -> Scalar:
+        """Accepts `600` for "600" and "true" for `true`, since the command line has only text."""
+        try:
+            converted: Scalar = msgspec.convert(as_text(value), _TYPES[self.type], strict=False)
+        except msgspec.ValidationError:
+            raise origin.error(f"{self.name} is of type {self.type}, got {value!r}") from None
+        if self.choices and converted not in self.choices:
+            raise origin.error(f"{self.name} is one of {', '.join(map(as_text, self.choices))}; got {value!r}")
+        return converted
+
+
+def declare_option(name: str, table: OptionTable, origin: Origin) -> Option:
+    if table.default is None:
+        raise origin.error("an option needs a default")
+    kind = table.type or next(key for key, python in _TYPES.items() if type(table.default) is python)
+    bare = Option(name, kind, table.default)
+    choices = tuple(bare.convert(choice, origin / "choices") for choice in table.choices or ())
+    aliases = tuple(map(kebab, listed(table.aliases)))
+    option = Option(name, kind, table.default, choices, aliases, table.help or "")
+    if "${" not in str(table.default):
+        option.convert(table.default, origin / "default")
+    return option

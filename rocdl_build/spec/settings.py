@@ -1,0 +1,78 @@
+"""Layers of options and budgets, and the one order in which they override each other."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from rocdl_build.errors import unknown
+from rocdl_build.spec import chips
+from rocdl_build.spec.formats import BudgetTable, ChipTable, Scalar
+from rocdl_build.spec.options import Setting
+from rocdl_build.spec.origin import Origin, kebab
+from rocdl_build.spec.pipeline import Pipeline
+
+WAVE_SIZE = "wave-size"
+# Shorthand for the wave size, in a pipeline that gives these names no meaning of its own.
+WAVE64_SHORTHANDS = ("wave64", "hsaco-wave64")
+# Options that name a chip, and so belong to the matrix.
+CHIP_SPELLINGS = ("chip", "hsaco-chip")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    options: Mapping[str, Setting]
+    budget: Mapping[str, int] = field(default_factory=dict)
+    # The chips and switches that the layer is for; None means every target.
+    scope: tuple[frozenset[str], dict[str, str]] | None = None
+
+    def applies_to(self, target: chips.Target) -> bool:
+        return self.scope is None or chips.matches(target, *self.scope)
+
+
+def given(table: msgspec.Struct) -> dict[str, Any]:
+    return {kebab(key): value for key, value in msgspec.structs.asdict(table).items() if value is not None}
+
+
+def settings_of(options: Mapping[str, Scalar], origin: Origin) -> dict[str, Setting]:
+    settings = {}
+    for key, value in options.items():
+        if kebab(key) in settings:
+            raise (origin / key).error("is given twice, in two spellings")
+        settings[kebab(key)] = Setting(value, origin / key)
+    return settings
+
+
+def take_chips(settings: dict[str, Setting]) -> list[str]:
+    return [str(settings.pop(name).value) for name in CHIP_SPELLINGS if name in settings]
+
+
+def scoped_layers(
+    settings: Mapping[str, Setting], budget: BudgetTable, tables: Mapping[str, ChipTable], origin: Origin
+) -> list[Layer]:
+    """A table's own layer, then those of its chip tables, from the widest selection to the narrowest."""
+    ranked = []
+    for selector, table in tables.items():
+        here = origin / "chip" / selector
+        names, switches = scope = chips.matcher(selector, here)
+        layer = Layer(settings_of(table.options, here), given(table.budget), scope)
+        ranked.append(((len(switches), -len(names)), layer))
+    return [Layer(settings, given(budget)), *(layer for _, layer in sorted(ranked, key=lambda item: item[0]))]
+
+
+def spellings(pipeline: Pipeline) -> dict[str, str]:
+    """Each accepted spelling, with the option that it sets."""
+    names = {name: name for name in (WAVE_SIZE, *WAVE64_SHORTHANDS)}
+    for option in pipeline.options.values():
+        names |= dict.fromkeys((option.name, *option.aliases), option.name)
+    return names
+
+
+def check_names(layers: Iterable[Layer], pipelines: Iterable[Pipeline], keys: Iterable[str] = ()) -> None:
+    """An option is known if one of the pipelines that the layers reach declares it."""
+    known = {name for pipeline in pipelines for name in spellings(pipeline)}
+    for layer in layers:
+        for name, setting in layer.options.items():
+            if name not in known:
+                raise setting.origin.error(unknown("option", name, [*known, *keys]))

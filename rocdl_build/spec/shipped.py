@@ -1,0 +1,30 @@
+"""Finds and reads the data that ships with the tool."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the folder inside the package; a checkout keeps it beside the package.
+PIPELINES = PACKAGE / "pipelines" if (PACKAGE / "pipelines").is_dir() else PACKAGE.parent / "pipelines"
+REWRITES = PACKAGE / "compiler" / "rewrites"
+
+
+@functools.cache
+def table(name: str) -> dict[str, Any]:
+    return tomli.loads((PIPELINES / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def mlir_facts() -> dict[str, Any]:
+    return table("data/mlir")
+
+
+def pipeline_names() -> list[str]:
+    return sorted(path.stem for path in PIPELINES.glob("*.toml") if path.stem != "chips")
+
+
+@functools.cache
+def rewrite_names() -> list[str]:
+    return sorted(path.stem.replace("_", "-") for path in REWRITES.glob("[!_]*.py"))

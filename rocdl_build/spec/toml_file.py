@@ -1,0 +1,98 @@
+"""Reads a TOML file into one of the format types, key by key, so that every error has its key."""
+
+import functools
+import re
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import tomli
+
+from rocdl_build import limits
+from rocdl_build.errors import ConfigError, unknown
+from rocdl_build.files import decode_text, read_limited, shown
+from rocdl_build.spec.formats import FORMAT_VERSION, OpenTable
+from rocdl_build.spec.origin import Origin, kebab
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+
+def read_toml(path: Path, kind: type[T]) -> tuple[T, Origin]:
+    text = decode_text(read_limited(path, limits.TOML_BYTES))
+    try:
+        raw = tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        raise ConfigError(f"invalid TOML: {error.msg}", shown(path), error.lineno, error.colno) from None
+    except (RecursionError, ValueError) as error:
+        raise ConfigError(f"invalid TOML: {error}", shown(path)) from None
+    origin = Origin(path, (), text)
+    if str(version := raw.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+        raise (origin / "version").error(
+            f"this release reads format version {FORMAT_VERSION}, not {version!r}; upgrade rocdl-build"
+        )
+    return _struct(raw, kind, origin), origin
+
+
+@functools.cache
+def _fields(kind: type[msgspec.Struct]) -> dict[str, tuple[str, Any]]:
+    return {item.encode_name: (item.name, item.type) for item in msgspec.structs.fields(kind)}
+
+
+def keys_of(kind: type[msgspec.Struct]) -> list[str]:
+    return list(_fields(kind))
+
+
+def _struct(raw: Any, kind: type[T], origin: Origin) -> T:
+    fields = _fields(kind)
+    values: dict[str, Any] = {}
+    loose = {}
+    for key, value in _table(raw, origin).items():
+        if kebab(key) in fields:
+            name, annotation = fields[kebab(key)]
+            if name in values:
+                raise (origin / key).error("is given twice, in two spellings")
+            values[name] = _value(value, annotation, origin / key)
+        elif issubclass(kind, OpenTable) and not isinstance(value, dict | list):
+            loose[key] = value
+        else:
+            raise (origin / key).error(unknown("key", key, fields))
+    if loose:
+        if twice := loose.keys() & values.get("options", {}).keys():
+            raise (origin / min(twice)).error("is given twice, here and in the options table")
+        values["options"] = values.get("options", {}) | _value(loose, fields["options"][1], origin)
+    return kind(**values)
+
+
+def _table(raw: Any, origin: Origin) -> dict[str, Any]:
+    if not isinstance(raw, dict):
+        raise origin.error(f"expected a table, got {raw!r}")
+    return raw
+
+
+def _value(raw: Any, annotation: Any, origin: Origin) -> Any:
+    if typing.get_origin(annotation) is dict:
+        item = typing.get_args(annotation)[1]
+        return {key: _value(value, item, origin / key) for key, value in _table(raw, origin).items()}
+    if isinstance(annotation, msgspec.StructMeta):
+        return _struct(raw, typing.cast(type[msgspec.Struct], annotation), origin)
+    try:
+        if re.search("[\0\ud800-\udfff]", "".join(_strings(raw))):
+            raise origin.error("holds a NUL or a byte that is not UTF-8; save the file as UTF-8")
+        try:
+            return msgspec.convert(raw, annotation)
+        except msgspec.ValidationError:
+            if not isinstance(raw, str):
+                raise
+            return msgspec.convert(raw, annotation, strict=False)
+    except msgspec.ValidationError as error:
+        cause = str(error).split(" - at ")[0].replace(" | null", "").replace("`", "").replace("object", "table")
+        raise origin.error(f"{cause[0].lower()}{cause[1:]} ({raw!r})") from None
+
+
+def _strings(raw: Any) -> list[str]:
+    if isinstance(raw, dict):
+        raw = [*raw, *raw.values()]
+    if isinstance(raw, list):
+        return [text for item in raw for text in _strings(item)]
+    return [raw] if isinstance(raw, str) else []

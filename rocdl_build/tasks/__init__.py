@@ -1,0 +1,1 @@
+"""Plans to doit tasks, and the workers that serve them."""
