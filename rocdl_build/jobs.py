@@ -1,7 +1,7 @@
 """The messages between a build and its workers. They hold content, never a path into the project."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -44,4 +44,4 @@ class Reproducer(msgspec.Struct, frozen=True):
     job: Job
     toolchain: ToolchainTable
     timeout: float
-    version: int = 1
+    version: Literal[1] = 1

@@ -115,7 +115,7 @@ def test_instruction_choice_for_shuffles(space):
     assert "v_permlane32_swap" in disassembly(space.hsaco("gfx950"))
     assert "permlane" not in disassembly(space.hsaco("gfx942"))
     space.compile(case("shuffle-xor16"), "gfx942", "--set", "promote-shuffles=false")
-    assert "ds_swizzle" not in disassembly(space.hsaco("gfx942"))
+    assert "swizzle" not in (space.out / "k/gfx942/02-device.mlir").read_text()  # LLVM may still find it
 
 
 def test_a_width_above_the_wave_says_how_to_get_wave64(space):

@@ -219,8 +219,8 @@ def test_amdgpu_ops_and_printf(space):
     %fat = amdgpu.fat_raw_buffer_cast %data : memref<64xf32> to memref<64xf32, #amdgpu.address_space<fat_raw_buffer>>
     memref.store %y, %fat[%t] : memref<64xf32, #amdgpu.address_space<fat_raw_buffer>>
     gpu.printf "%d: %f\\n", %i, %y : i32, f32"""
-    space.compile(kernel("%data: memref<64xf32>", body), "gfx803,gfx90a,gfx1100,gfx1250")
-    for chip in ("gfx803", "gfx90a", "gfx1100"):
+    space.compile(kernel("%data: memref<64xf32>", body), "gfx900,gfx90a,gfx1100,gfx1250")
+    for chip in ("gfx900", "gfx90a", "gfx1100"):
         code = disassembly(space.hsaco(chip))
         assert all(word in code for word in ("buffer_load", "row_shl:1", "s_barrier", "buffer_store", "s_sendmsg"))
 

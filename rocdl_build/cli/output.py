@@ -12,6 +12,7 @@ from rocdl_build import limits
 from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import decode_text, read_limited
 
+TEMPLATES = Path(__file__).with_name("templates")
 _WIDEST_EXCERPT = 160
 
 

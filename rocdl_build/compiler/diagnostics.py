@@ -94,6 +94,8 @@ class Log:
         for line in map(str.strip, output.splitlines()):
             message = re.sub(r"^(error|warning): (<unknown>:0:0: )?", "", line)
             if re.search(failures, line) and not line.startswith("warning"):
+                # MLIR's own word on it, such as "lld invocation failed", has no place and adds nothing.
+                self.items = [item for item in self.items if item.line or item.message.startswith("LLVM: ")]
                 self.add(Diagnostic("error", f"LLVM: {message}", symbol_place(line)))
             elif line.startswith("warning"):
                 self.add(Diagnostic("warning", f"LLVM: {message}", symbol_place(line)))

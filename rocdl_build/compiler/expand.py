@@ -11,7 +11,7 @@ def run(job: Job, log: Log) -> tuple[dict[str, Any], dict[str, bytes]]:
     expansions = []
     for text in job.params["passes"]:
         try:
-            expansions.append(str(passmanager.PassManager.parse(f"any({text})"))[len("any(") : -1])
-        except ValueError:
-            expansions.append(text)  # validating the pipeline gives the better message
+            expansions.append([str(passmanager.PassManager.parse(f"any({text})"))[len("any(") : -1], ""])
+        except ValueError as refusal:
+            expansions.append(["", str(refusal)])
     return {"expansions": expansions}, {}

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from rocdl_build.compiler import ops, toolkit
+from rocdl_build.compiler import bindings, ops, toolkit
 from rocdl_build.compiler.bindings import ir
 from rocdl_build.compiler.codegen import gpu, run_back_end
 from rocdl_build.compiler.diagnostics import Log, Refusal
@@ -38,6 +38,8 @@ def _compile(top: Op, log: Log) -> bytes:
 
     So the GPU serialiser writes bitcode for the host's triple, and lld's LTO makes the object.
     """
+    # Making a JIT is the only way to have LLVM register the host's target.
+    bindings.submodule("_mlir_libs._mlirExecutionEngine").ExecutionEngine(ir.Module.create())
     host = shipped.mlir_facts()["host"]
     holder = ir.Module.parse(f"gpu.module @host [{host['target']}] {{ llvm.module_flags [{host['flags']}] }}")
     for op in ops.children(top):

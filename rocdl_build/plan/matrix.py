@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rocdl_build.plan.order import order_steps
 from rocdl_build.plan.stages import Stage, cut_stages
 from rocdl_build.plan.variables import resolve_variables
 from rocdl_build.spec.chips import Target
@@ -23,7 +22,7 @@ class TargetPlan:
 Matrix = dict[Kernel, tuple[TargetPlan, ...]]
 
 
-def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]] = order_steps) -> Matrix:
+def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]]) -> Matrix:
     orders = {pipeline: order(pipeline) for pipeline in dict.fromkeys(kernel.pipeline for kernel in kernels)}
     # Most kernels have no settings of their own, and so share one plan per target.
     plans: dict[object, tuple[TargetPlan, ...]] = {}

@@ -1,17 +1,22 @@
 """Puts a pipeline's steps in one order, whatever the target."""
 
+import networkx as nx
+
 from rocdl_build.spec.pipeline import Pipeline
 
 
-def order_steps(pipeline: Pipeline) -> list[str]:
-    """Orders every step, skipped or not, so that constraints through a skipped step still hold."""
-    import networkx as nx  # slow to import, and a build with nothing to do has this result cached
-
+def step_graph(pipeline: Pipeline) -> "nx.DiGraph[str]":
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(pipeline.steps)
     for step in pipeline.steps.values():
         graph.add_edges_from((earlier, step.name) for earlier in step.after)
         graph.add_edges_from((step.name, later) for later in step.before)
+    return graph
+
+
+def order_steps(pipeline: Pipeline) -> list[str]:
+    """Orders every step, skipped or not, so that constraints through a skipped step still hold."""
+    graph = step_graph(pipeline)
     if not nx.is_directed_acyclic_graph(graph):
         # Blame the step declared last, and give the shortest cycle through it: the user's own edit.
         tangled = {name for group in nx.strongly_connected_components(graph) if len(group) > 1 for name in group}

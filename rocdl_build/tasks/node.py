@@ -13,6 +13,8 @@ from rocdl_build.jobs import Reply
 from rocdl_build.tasks.engine import Engine
 from rocdl_build.tasks.folder import BuildFolder
 
+_REMOTE = "the remote cache"
+
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a node gave, small enough for doit's state file."""
@@ -77,7 +79,7 @@ class Node:
 
     def all_settings(self) -> dict[str, Any]:
         engine = self.engine
-        return self.settings() | {"the toolchain": engine.identity_key, "the remote cache": engine.upload_mark}
+        return self.settings() | {"the toolchain": engine.identity_key, _REMOTE: engine.upload_mark}
 
     def reply(self) -> Reply:
         def compute() -> Reply:
@@ -121,7 +123,10 @@ class Node:
         if saved is None:
             yield "it has no earlier result"
             return
-        if saved.settings != (settings := self.all_settings()):
+        settings = self.all_settings()
+        # A build that uploads nothing does not care where earlier ones did.
+        settings[_REMOTE] = settings[_REMOTE] or saved.settings.get(_REMOTE)
+        if saved.settings != settings:
             yield from _differences(saved.settings, settings)
         if with_inputs and saved.inputs != (inputs := self.inputs()):
             yield from _differences(saved.inputs, inputs)

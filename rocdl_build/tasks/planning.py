@@ -4,7 +4,6 @@ from rocdl_build.cache.keys import key_of
 from rocdl_build.errors import BuildError, ConfigError
 from rocdl_build.jobs import Job, Reply
 from rocdl_build.plan.matrix import Matrix, plan_matrix
-from rocdl_build.plan.order import order_steps
 from rocdl_build.plan.stages import Action
 from rocdl_build.spec.pipeline import Pipeline, Step
 from rocdl_build.tasks.engine import Engine
@@ -15,6 +14,8 @@ def checked_matrix(engine: Engine) -> Matrix:
         def compute() -> Reply:
             if engine.cache.remote is None:
                 engine.pool.warm_up()  # the cache is cold, and MLIR can load while networkx does
+            from rocdl_build.plan.order import order_steps
+
             return Reply({"order": order_steps(pipeline)})
 
         edges = [(step.name, step.after, step.before, step.added) for step in pipeline.steps.values()]

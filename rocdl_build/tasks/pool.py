@@ -10,13 +10,16 @@ import sys
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 import msgspec
 
 from rocdl_build.errors import Diagnostic
 from rocdl_build.jobs import Job, Reply, symbol_place
 from rocdl_build.spec import shipped
-from rocdl_build.spec.toolchain import Toolchain
+from rocdl_build.spec.formats import ToolchainTable
+from rocdl_build.spec.origin import Origin
+from rocdl_build.spec.toolchain import Toolchain, find_toolchain
 
 _START_SECONDS = 120
 # Only what Python needs to start. ROCM_PATH, LLD_VERSION, the locale and the like would change outputs.
@@ -139,6 +142,12 @@ class WorkerPool:
                 shutil.rmtree(worker.folder, ignore_errors=True)
             while self._idle:
                 self._idle.pop().stop()
+
+
+def run_alone(job: Job, table: ToolchainTable, timeout: float) -> Reply:
+    """One job outside of any build."""
+    with contextlib.closing(WorkerPool(find_toolchain(table, Path.cwd(), Origin(None)), 1)) as pool:
+        return pool.run(job, timeout)
 
 
 def _crash(worker: _Worker, timeout: float | None, was_stopped: bool) -> Reply:

@@ -7,12 +7,14 @@ from rocdl_build.compiler.rewrites import _build as b
 
 
 def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    has_med3 = options["med3"] and "med3" in options["has"]
+    """Clamps of the types in `leave` stay for a later step; those in `med3` become v_med3."""
     for op in ops.find(module, "math.clampf"):
         source, low, high = op.operands
-        scalar = b.element_type(source.type)
+        scalar = str(b.element_type(source.type))
+        if scalar in options.get("leave", ()):
+            continue
         with b.before(op):
-            if has_med3 and str(scalar) in options["med3-types"]:
+            if scalar in options.get("med3", ()):
                 b.replace(op, b.per_element(_median, [source, low, high], source.type))
             else:
                 b.replace(op, b.arith("maximumf", b.arith("minimumf", source, high), low))

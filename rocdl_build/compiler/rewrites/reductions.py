@@ -34,11 +34,12 @@ def rewrite(module: Op, options: dict[str, Any]) -> None:
 
 
 def _stand_in(op: Op) -> Op:
-    """Takes the op's place. The op stays behind only as the pattern for its combining region."""
+    """Takes the op's place. The op is kept aside, as the pattern for its combining region."""
     with b.before(op):
         stand_in = b.create(_divergence.STAND_IN, [op.result.type], [op.operands[0], b.constant(1, b.integer(1))])
         op.operands[0] = b.poison(op.result.type)
     op.result.replace_all_uses_with(stand_in.result)
+    op.detach_from_parent()
     return stand_in
 
 

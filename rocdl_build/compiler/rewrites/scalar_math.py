@@ -10,10 +10,13 @@ from rocdl_build.compiler.rewrites import _build as b
 
 
 def rewrite(module: Op, options: dict[str, Any]) -> None:
+    """Splits `ops`, but not those in `except`, and only where the element type is in `from`, if given."""
     everything = ops.walk(module)
     names = {op.name for op in everything}
-    names = ops.matching(names, options["ops"]) - set(options["except"])
+    names = ops.matching(names, options["ops"]) - set(options.get("except", ()))
     for op in [op for op in everything if op.name in names]:
+        if "from" in options and str(b.element_type(op.operands[0].type)) not in options["from"]:
+            continue
         parts = ["math.sin", "math.cos"] if op.name == "math.sincos" else [op.name]
         if len(parts) > 1 or isinstance(op.results[0].type, ir.VectorType):
             with b.before(op):

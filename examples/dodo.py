@@ -1,0 +1,1 @@
+from rocdl_build.dodo import *

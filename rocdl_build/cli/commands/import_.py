@@ -1,0 +1,60 @@
+"""rocdl-build import"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+import tomli_w
+
+from rocdl_build.errors import ConfigError, unknown
+from rocdl_build.files import shown, write_atomically
+from rocdl_build.jobs import Job
+from rocdl_build.plan.importing import pipeline_tables
+from rocdl_build.plan.pass_text import PassCall, parse_passes, pass_text
+from rocdl_build.spec import shipped
+from rocdl_build.spec.formats import BuildTable, ToolchainTable
+from rocdl_build.tasks.pool import run_alone
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("passes", metavar="PASSES", help="the text of --pass-pipeline, or - for standard input")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.output and arguments.output.exists():
+        raise ConfigError("the file exists; choose another name, or remove it", shown(arguments.output))
+    text = sys.stdin.read() if arguments.passes == "-" else arguments.passes
+    text = re.sub(r"^--?pass-pipeline[= ]\s*", "", text.replace("\\\n", " ").strip())
+    try:
+        calls = parse_passes(text[1:-1] if text[:1] + text[-1:] in ('""', "''") else text)
+        if not calls:
+            raise ValueError("there is no pass in it")
+        tables, notes = pipeline_tables(_expanded(calls))
+    except ValueError as error:
+        raise ConfigError(f"cannot import the pipeline: {error}") from None
+    if arguments.output:
+        write_atomically(arguments.output, tomli_w.dumps(tables).encode())
+    else:
+        print(tomli_w.dumps(tables), end="")
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+    return 0
+
+
+def _expanded(calls: list[PassCall]) -> list[PassCall]:
+    """Replaces each name that stands for a whole pipeline by its passes, so that the back end shows."""
+    texts = [pass_text(call.name, {key: value for key, value in call.options.items() if value}) for call in calls]
+    reply = run_alone(Job("expand", {"passes": texts}), ToolchainTable(), BuildTable().timeout)
+    if reply.failed:
+        raise ValueError(reply.diagnostics[0].message)
+    expanded = []
+    for call, (expansion, refusal) in zip(calls, reply.facts["expansions"], strict=True):
+        if "registered pass" in refusal:
+            raise ValueError(unknown("pass", call.name, shipped.table("data/names")["passes"]))
+        if refusal:
+            raise ValueError(" ".join(refusal.split()))
+        parts = parse_passes(expansion, call.nest)
+        expanded += [call] if [part.name for part in parts] == [call.name] else parts
+    return expanded
