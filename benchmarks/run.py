@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import compileall
 import contextlib
 import itertools
 import os
@@ -15,6 +16,8 @@ from pathlib import Path
 import msgspec
 from kernels import CHIPS
 from projects import Ours, Peer, timed
+
+import rocdl_build
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from servers import dask_cluster, s3_server
@@ -122,6 +125,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--skip", nargs="*", default=[], choices=["scale", "s3", "cluster"])
     arguments = parser.parse_args()
+    # pip does this for a normal install, and not for an editable one.
+    compileall.compile_dir(Path(rocdl_build.__file__).parent, quiet=1)
     times = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -1,6 +1,7 @@
 """The `rocdl-build` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -56,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # imports and task graphs make many objects and next to no garbage
     options = argparse.Namespace()
     try:
         options = _parse(sys.argv[1:] if arguments is None else arguments)

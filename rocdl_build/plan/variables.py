@@ -68,7 +68,11 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
                 scoped.add(name)
             if layer.applies_to(target):
                 chosen[name] = setting
-    values = _facts(target, chosen)
+    if "features" in pipeline.options:  # its default can name a wave size too
+        default = Setting(pipeline.options["features"].default, pipeline.origin / "option" / "features")
+        values = _facts(target, {"features": default} | chosen)
+    else:
+        values = _facts(target, chosen)
     per_target = scoped | values.keys()
     for name, option in pipeline.options.items():
         origin = pipeline.origin / "option" / name
@@ -76,8 +80,8 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
             raise origin.error(f"'{name}' is a chip fact; give the option another name")
         if references(option.default) & per_target:
             per_target.add(name)
-        default = Variables(values, frozenset()).expand(option.default, origin / "default")
-        values[name] = option.convert(*chosen.get(name, (text_of(default), origin / "default")))
+        fallback = Variables(values, frozenset()).expand(option.default, origin / "default")
+        values[name] = option.convert(*chosen.get(name, (text_of(fallback), origin / "default")))
     oldest = shipped.table("chips")["generic-needs-abi"]
     if target.chip.is_generic and str(values.get("abi", oldest)) < str(oldest):
         origin = chosen["abi"].origin if "abi" in chosen else pipeline.origin / "option" / "abi"

@@ -1,5 +1,6 @@
 """A session's nodes as doit tasks."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -92,6 +93,9 @@ def make_tasks(session: Session, targets: Mapping[Node, list[str]] | None = None
 
 class _UpToDate:
     """doit's own test trusts mtimes and never looks at a target's content, so each node answers for itself."""
+
+    # doit asks each task's test for its signature, and working that out is a fifth of a quiet build.
+    __signature__ = inspect.signature(lambda task, values: None)
 
     def __init__(self, session: Session, node: Node) -> None:
         self.session, self.node = session, node

@@ -45,7 +45,7 @@ class InputNode(Node):
         return {}
 
     def compute(self) -> Reply:
-        return self.engine.run(Job("parse", self.params, {"source": self.source}))
+        return self.engine.run(Job("parse", self.params | {"isolated": True}, {"source": self.source}))
 
     def files(self, reply: Reply) -> dict[str, bytes]:
         return {self.targets(())[0]: reply.blobs["ir"]}

@@ -1,0 +1,66 @@
+"""Builds on a Dask scheduler and worker processes, on the loopback address."""
+
+import shutil
+import subprocess
+
+import pytest
+from servers import HOST, dask_cluster, free_ports, wait_until
+from support import COMMAND, ROOT, case, scale, tree
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with dask_cluster(tmp_path / "dask", workers=2) as started:
+        yield started
+
+
+def test_the_same_bytes_as_a_local_build_and_an_abort_fails_one_target(space, cluster, tmp_path):
+    more = '[kernel.aborts]\npipeline = "upstream"\nchips = "gfx942"'
+    space.project(more=more, a=scale(), b=case("tanh"), aborts=case("clamp-vector"))
+    before = set(cluster.client.nthreads())
+    run = space.build("--cluster", cluster.address, status=1)
+    assert "Cannot select" in run.err and run.json["tasks"]["failed"] == 1 and run.runs == 5
+    assert tree(space.out) == space.clean_build(tmp_path / "local")
+    assert set(cluster.client.nthreads()) == before
+    assert sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 15
+
+
+STALL_ONCE = """import os, time
+def rewrite(op, options):
+    if not os.path.exists(options["flag"]):
+        with open(options["flag"] + ".new", "w") as file:
+            file.write(str(os.getppid()))
+        os.rename(file.name, options["flag"])
+        time.sleep(100)
+"""
+
+
+def test_a_killed_workers_task_is_run_again(space, cluster, tmp_path):
+    flag = tmp_path / "stalled"
+    space.write("stall.py", STALL_ONCE)
+    space.write("p.toml", f'extends = "rocdl"\n[pass.stall]\nrewrite = "stall.py"\nafter = "outline"\nwith.flag = "{flag}"')
+    space.project(more='pipeline = "p.toml"', k=scale())
+    build = subprocess.Popen([*COMMAND, "build", "--cluster", cluster.address])
+    wait_until(flag.exists)
+    next(worker for worker in cluster.workers if worker.pid == int(flag.read_text())).kill()
+    assert build.wait(90) == 0 and tree(space.out) == space.clean_build(tmp_path / "local")
+
+
+def test_a_worker_with_another_toolchain_is_refused(space, tmp_path):
+    for name in ("rocdl_build", "pipelines"):
+        shutil.copytree(ROOT / name, tmp_path / "other" / name)
+    with (tmp_path / "other/rocdl_build/compiler/rewrites/clamp.py").open("a") as file:
+        file.write("# another release\n")
+    space.project(k=scale(), more_work=case("tanh"))
+    with dask_cluster(tmp_path / "dask", workers=0) as cluster:
+        cluster.add_worker({"PYTHONPATH": str(tmp_path / "other")})
+        error = space.build("--cluster", cluster.address, status=1).err
+        assert "every worker is refused; it has another toolchain (rocdl-build)" in error
+        cluster.add_worker()
+        assert space.build("--cluster", cluster.address).err.count("is refused") == 1
+    assert tree(space.out) == space.clean_build(tmp_path / "local")
+
+
+def test_a_scheduler_that_is_not_there(space):
+    address = f"tcp://{HOST}:{free_ports(1)[0]}"
+    assert "cannot reach the Dask scheduler" in space.project(k=scale()).build("--cluster", address, status=2).err

@@ -1,0 +1,122 @@
+"""After any accident, the next build is right."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from servers import wait_until
+from support import COMMAND, DOIT, Workspace, case, scale, tree
+
+
+def start(space, command=(*COMMAND, "build"), **more):
+    return subprocess.Popen(command, cwd=space.root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more)
+
+
+def processes_in(folder):
+    found = []
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with contextlib.suppress(OSError):
+            found += [link] * os.readlink(link).startswith(str(folder))
+    return found
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_no_worker_outlives_its_build(space, tmp_path, how):
+    (scratch := tmp_path / "scratch").mkdir()
+    space.write("hang.py", "def rewrite(op, options):\n    open(options['flag'], 'w').close()\n    10**10**9\n")
+    step = f'[pass.hang]\nrewrite = "hang.py"\nafter = "binary"\nwith.flag = "{tmp_path}/hanging"'
+    space.write("p.toml", f'extends = "rocdl"\n{step}')
+    space.project(more='pipeline = "p.toml"', k=scale())
+    build = start(space, env=os.environ | {"TMPDIR": str(scratch)}, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until((tmp_path / "hanging").exists)
+    assert len(processes_in(scratch)) >= 2  # a worker and its linker
+    build.send_signal(how)
+    assert "Traceback" not in build.communicate()[1] and build.returncode in (-how, 128 + how)
+    wait_until(lambda: not processes_in(scratch), 20)
+    space.project().build()
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
+
+
+def test_a_full_disk(space, tmp_path):
+    """A limit on file size makes the same writes fail, and needs no privileges."""
+    space.project(k=scale()).build()
+    shutil.rmtree(space.out)
+    run = space.build(status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
+    assert "error: cannot write: File too large" in run.err
+    space.build()
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
+
+
+def test_a_cache_that_cannot_be_written_costs_a_warning(space, tmp_path):
+    (tmp_path / "cache").write_text("a file where the folder should be")
+    run = space.project(k=scale()).build()
+    assert run.err.count("warning: cannot write to the cache") == 1 and run.runs == 2
+
+
+def test_builds_at_once_in_one_folder_and_on_one_cache(space, tmp_path):
+    kernels = {f"k{number}": scale(f"{number}.5") for number in range(3)}
+    other = Workspace(tmp_path / "other").project(**kernels)
+    builds = [start(space.project(**kernels)), start(space, DOIT), start(other)]
+    assert [(build.communicate()[1], build.returncode)[1] for build in builds] == [0, 0, 0]
+    assert tree(space.out) == tree(other.out) == space.clean_build(tmp_path / "clean")
+
+
+def damage(rng, path):
+    data = bytearray(path.read_bytes())
+    if data and rng.random() < 0.6:
+        data[rng.randrange(len(data))] ^= rng.choice([1, 128])
+    else:
+        del data[rng.randrange(len(data) + 1) :]
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, seed):
+    rng, cache = random.Random(seed), tmp_path / "cache"
+
+    def edit_source():
+        modules = [scale(rng.choice(["2.0", "3.0"]), name) for name in rng.sample(["a", "b", "c"], rng.randint(1, 2))]
+        source = rng.choice(["".join(modules)] * 4 + [case("mfma"), "not mlir"])
+        space.write(f"kernels/{rng.choice('xyz')}.mlir", "// comment\n" * rng.randrange(2) + source)
+
+    def remove_source():
+        (space.root / f"kernels/{rng.choice('yz')}.mlir").unlink(missing_ok=True)
+
+    def edit_project():
+        more = [f"[chip.{rng.choice(['cdna', 'rdna'])}]\nopt-level = {rng.choice([1, 2])}", "[output]\nheader = true", ""]
+        space.project(rng.sample(["gfx90a", "gfx942", "gfx1100"], rng.randint(1, 2)), rng.choice(more))
+
+    def damage_cache():
+        for path in sorted(cache.glob("v1/*/*")):
+            rng.choice([lambda path: damage(rng, path), Path.unlink, Path.stat])(path)
+
+    def lose_outputs():
+        for name in tree(space.out):
+            rng.choice([Path.unlink, Path.stat, Path.stat])(space.out / name)
+
+    def damage_state():
+        if (path := space.out / ".rocdl-build/doit.json").exists():
+            damage(rng, path)
+
+    def kill_a_build():
+        build = start(space)
+        for _ in range(rng.randrange(3)):
+            build.stderr.readline()
+        build.kill()
+        build.communicate()
+
+    def partial_build():
+        space.build("--kernel", "x", status=None)
+
+    space.project(x=scale(), y=scale("3.0")).build()
+    events = [edit_source, edit_source, remove_source, edit_project, damage_cache, lose_outputs, damage_state, kill_a_build, partial_build]
+    for step in range(4):
+        history = [event() or event.__name__ for event in rng.choices(events, k=5)]
+        rng.choice([space.build, space.doit])(status=None)
+        assert tree(space.out) == space.clean_build(tmp_path / f"clean{step}"), history
