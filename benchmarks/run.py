@@ -80,12 +80,16 @@ def scale_up(folder, ours, times):
     before = ours.build(runs=PAIRS)
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    peak = peak_megabytes(subprocess.Popen(large.command, cwd=large.folder, env=os.environ | large.environment, **quiet))
+    peak = peak_megabytes(
+        subprocess.Popen(large.command, cwd=large.folder, env=os.environ | large.environment, **quiet)
+    )
     seconds = time.perf_counter() - started
     ours.remove("build", "cache")
     times["ten times the kernels, cold, against our own"].append((seconds, (before + ours.build(runs=PAIRS)) / 2))
     for _ in range(3):
-        times["ten times the kernels, nothing changed, against our own"].append((large.build(runs=0), ours.build(runs=0)))
+        times["ten times the kernels, nothing changed, against our own"].append(
+            (large.build(runs=0), ours.build(runs=0))
+        )
     print(f"Largest process with ten times the kernels: {peak:.0f} MB")
 
 
@@ -117,7 +121,9 @@ def scheduler_overhead(folder):
         started = time.perf_counter()
         client.gather([job() for _ in range(count)])
         each = (time.perf_counter() - started) / count
-    print(f"Dask, for each job of 20 kB: {latency * 1000:.1f} ms there and back, {each * 1000:.1f} ms when many overlap")
+    print(
+        f"Dask, for each job of 20 kB: {latency * 1000:.1f} ms there and back, {each * 1000:.1f} ms when many overlap"
+    )
 
 
 def main():
@@ -142,7 +148,8 @@ def main():
     for name, pairs in times.items():
         own, other = (statistics.median(side) for side in zip(*pairs, strict=True))
         ratios = [a / b for a, b in pairs]
-        print(f"| {name} | {own:.2f} | {other:.2f} | {statistics.median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} |")
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"| {name} | {own:.2f} | {other:.2f} | {statistics.median(ratios):.2f} | {spread} |")
 
 
 if __name__ == "__main__":

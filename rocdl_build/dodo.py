@@ -15,6 +15,7 @@ from rocdl_build.tasks import state
 from rocdl_build.tasks.doit_tasks import make_tasks
 from rocdl_build.tasks.engine import RunOptions
 from rocdl_build.tasks.graph import gpu_modules
+from rocdl_build.tasks.node import Node
 from rocdl_build.tasks.session import Session
 
 __all__ = ["DOIT_CONFIG", "task_rocdl_build"]
@@ -47,13 +48,11 @@ DOIT_CONFIG = {
 def task_rocdl_build() -> Iterator[Any]:
     # Code objects are named after gpu modules, which only the compiler can name.
     _session.explain(state.read_outcomes(_session.state_file))
-    kernels = list(_session.graph.by_kernel.values())
+    graph, folder = _session.graph, os.path.relpath(_session.folder.path)
+    files: dict[Node, list[str]] = {graph.manifest: graph.manifest.targets(())}
     with ThreadPoolExecutor(_session.engine.threads) as threads:
-        names = list(threads.map(gpu_modules, kernels))
-    folder = os.path.relpath(_session.folder.path)
-    targets = {
-        node: [os.path.join(folder, name) for name in node.targets(modules)]
-        for nodes, modules in [*zip(kernels, names, strict=True), ([_session.graph.manifest], [])]
-        for node in nodes
-    }
+        kernels = graph.by_kernel.values()
+        for nodes, modules in zip(kernels, threads.map(gpu_modules, kernels), strict=True):
+            files |= {node: node.targets(modules) for node in nodes}
+    targets = {node: [os.path.join(folder, name) for name in names] for node, names in files.items()}
     yield from make_tasks(_session, targets)

@@ -121,7 +121,9 @@ class Device:
                     pair = make("llvm.mlir.poison", result.type)
                     for half in (0, 1):
                         word = narrowed(make("llvm.lshr", i64, answer, constant(32 * half)), op.operands[0].type)
-                        pair = make("llvm.insertvalue", result.type, pair, word, position=ir.DenseI64ArrayAttr.get([half]))
+                        pair = make(
+                            "llvm.insertvalue", result.type, pair, word, position=ir.DenseI64ArrayAttr.get([half])
+                        )
                     result.replace_all_uses_with(pair)
                 else:
                     result.replace_all_uses_with(narrowed(answer, result.type))
@@ -229,7 +231,9 @@ class Device:
             while not all(lane.done for lane in lanes):
                 for first in range(0, len(lanes), self.wave):
                     self._run_wave(lanes[first : first + self.wave])
-                assert len({lane.waits_at for lane in lanes if not lane.done}) <= 1, "threads wait at different barriers"
+                assert len({lane.waits_at for lane in lanes if not lane.done}) <= 1, (
+                    "threads wait at different barriers"
+                )
         assert not self.errors, self.errors
 
 

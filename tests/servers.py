@@ -54,7 +54,11 @@ def s3_server(folder):
     names = [f"{part}.port{suffix}" for part in ("master", "volume", "filer", "s3") for suffix in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     folder.mkdir(parents=True)
-    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin", "Read", "Write", "List"]}
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [shutil.which("weed"), "server", "-dir=.", f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false"]
     command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
@@ -69,7 +73,7 @@ def s3_server(folder):
         "NO_PROXY": HOST,
         "no_proxy": HOST,
     }
-    config = botocore.config.Config(retries={"max_attempts": 0}, proxies={}, read_timeout=10)
+    config = botocore.config.Config(retries={"max_attempts": 0}, proxies={}, read_timeout=2)
     client = botocore.session.Session().create_client(
         "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id=KEY, aws_secret_access_key=SECRET, config=config
     )
@@ -79,7 +83,8 @@ def s3_server(folder):
         with contextlib.suppress(botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
             client.create_bucket(Bucket="cache")
         with contextlib.suppress(botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
-            return client.put_object(Bucket="cache", Key="ready", Body=os.urandom(5000))
+            # A new server takes one write and then stalls while it sets up its volumes.
+            return [client.put_object(Bucket="cache", Key=f"ready/{n}", Body=os.urandom(5000)) for n in range(8)]
         time.sleep(0.3)
 
     with running(command, folder, {"NO_PROXY": HOST, "no_proxy": HOST}) as process:

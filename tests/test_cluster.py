@@ -38,7 +38,9 @@ def rewrite(op, options):
 def test_a_killed_workers_task_is_run_again(space, cluster, tmp_path):
     flag = tmp_path / "stalled"
     space.write("stall.py", STALL_ONCE)
-    space.write("p.toml", f'extends = "rocdl"\n[pass.stall]\nrewrite = "stall.py"\nafter = "outline"\nwith.flag = "{flag}"')
+    space.write(
+        "p.toml", f'extends = "rocdl"\n[pass.stall]\nrewrite = "stall.py"\nafter = "outline"\nwith.flag = "{flag}"'
+    )
     space.project(more='pipeline = "p.toml"', k=scale())
     build = subprocess.Popen([*COMMAND, "build", "--cluster", cluster.address])
     wait_until(flag.exists)

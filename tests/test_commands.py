@@ -29,7 +29,9 @@ def test_doctor(space):
     assert [check["ok"] for check in space.run("doctor", "--json").json["checks"]] == [True] * 6
     space.write("lld", "#!/bin/sh\nexit 1").chmod(0o755)
     assert "FAILED test build" in space.project(more='[toolchain]\nlinker = "lld"').run("doctor", status=2).out
-    assert "give a folder that has it" in space.project(more='[toolchain]\ndevice-libs = "."').run("doctor", status=2).out
+    assert (
+        "give a folder that has it" in space.project(more='[toolchain]\ndevice-libs = "."').run("doctor", status=2).out
+    )
 
 
 def test_usage(space):
@@ -87,7 +89,10 @@ def test_inspect_agrees_with_readelf(space):
             assert re.search(rf"\.{theirs}: +{row[ours]}\n", notes)
     assert len(space.run("inspect").out.splitlines()) == 3
     for name in ("k/kernels.hipfb", "k/gfx942/kernels.hsaco"):
-        assert "cut: error" in space.run("inspect", space.write("cut", (space.out / name).read_bytes()[:900]), status=2).err
+        assert (
+            "cut: error"
+            in space.run("inspect", space.write("cut", (space.out / name).read_bytes()[:900]), status=2).err
+        )
 
 
 def test_diff(space):
@@ -95,7 +100,10 @@ def test_diff(space):
     shutil.copy(space.out / "manifest.json", "old.json")
     assert space.run("diff", "old.json", "build").out == "No code object changed.\n"
     space.project(["gfx942", "gfx90a"], k=case("workgroup-alloc")).build()
-    changes = {(item["kernel"], item["target"]): item for item in space.run("diff", "old.json", "build", "--json").json["changes"]}
+    changes = {
+        (item["kernel"], item["target"]): item
+        for item in space.run("diff", "old.json", "build", "--json").json["changes"]
+    }
     assert changes["k", "gfx942"]["figures"]["lds"] == [0, 256] and ("same", "gfx942") not in changes
     assert (changes["k", "gfx1100"]["status"], changes["k", "gfx90a"]["status"]) == ("removed", "added")
     assert "lds 0 → 256" in space.run("diff", "old.json", "build").out
@@ -142,16 +150,23 @@ def test_the_report_in_a_browser(space):
         section = page.locator("section:visible")
         section.get_by_text("Assembly of kernels").click()
         section.get_by_text("01-prepare → 02-device").click()
-        assert "v_mfma_f32" in section.inner_text() and "amdgpu.mfma" in "".join(section.locator("del:visible").all_inner_texts())
+        assert "v_mfma_f32" in section.inner_text() and "amdgpu.mfma" in "".join(
+            section.locator("del:visible").all_inner_texts()
+        )
         assert page.locator("svg text:visible", has_text="attach-target").count() == 1
         assert "03-binary" in page.locator("#times").inner_text() and len(requests) == 1
 
 
 def test_the_schemas_accept_our_files_and_refuse_a_typo(space):
-    files = {"project": [ROOT / "examples/rocdl-build.toml"], "pipeline": [ROOT / "pipelines/rocdl.toml", ROOT / "examples/pipelines/unrolled.toml"]}
+    files = {
+        "project": [ROOT / "examples/rocdl-build.toml"],
+        "pipeline": [ROOT / "pipelines/rocdl.toml", ROOT / "examples/pipelines/unrolled.toml"],
+    }
     for name, paths in files.items():
         schema = space.run("schema", name).json
-        assert json.loads((ROOT / f"docs/{name}.schema.json").read_text()) == schema, "regenerate it with `rocdl-build schema`"
+        assert json.loads((ROOT / f"docs/{name}.schema.json").read_text()) == schema, (
+            "regenerate it with `rocdl-build schema`"
+        )
         for path in paths:
             jsonschema.validate(tomli.loads(path.read_text()), schema)
         with pytest.raises(jsonschema.ValidationError):
@@ -168,4 +183,6 @@ def test_the_api(space):
     assert objects == {"gfx942": {"kernels": space.hsaco("gfx942").read_bytes()}}
     with pytest.raises(rocdl_build.BuildError) as caught:
         rocdl_build.compile_string(case("mfma"), ["gfx1100"])
-    assert [(item.file, item.line, item.targets) for item in caught.value.diagnostics] == [("<string>", 8, ("gfx1100",))]
+    assert [(item.file, item.line, item.targets) for item in caught.value.diagnostics] == [
+        ("<string>", 8, ("gfx1100",))
+    ]

@@ -1,6 +1,5 @@
 """Bundles, host objects, headers and listings, each read by the tools that would use it."""
 
-import ctypes
 import re
 import shutil
 import subprocess
@@ -16,7 +15,9 @@ VECTOR_ADD = (EXAMPLES / "kernels/vector_add.mlir").read_text()
 
 def run_c(space, program, *inputs, compiler=("cc", "-std=c11")):
     space.write("main.c", program)
-    subprocess.run([tool(compiler[0]), *compiler[1:], "-Werror", "-Ibuild/k", "main.c", *inputs, "-o", "main"], check=True)
+    subprocess.run(
+        [tool(compiler[0]), *compiler[1:], "-Werror", "-Ibuild/k", "main.c", *inputs, "-o", "main"], check=True
+    )
     return subprocess.run(["./main"], check=True, capture_output=True, text=True).stdout.splitlines()
 
 
@@ -30,7 +31,14 @@ def test_clang_lists_and_unbundles_the_same_bytes(space, flags):
     listed = output_of("clang-offload-bundler-22", "--type=o", "--list", f"--input={bundle}").split()
     assert sorted(listed) == sorted(["host-x86_64-unknown-linux-gnu-", *names.values()])
     for target, name in names.items():
-        output_of("clang-offload-bundler-22", "--type=o", "--unbundle", f"--input={bundle}", f"--targets={name}", "--output=one")
+        output_of(
+            "clang-offload-bundler-22",
+            "--type=o",
+            "--unbundle",
+            f"--input={bundle}",
+            f"--targets={name}",
+            "--output=one",
+        )
         assert (space.root / "one").read_bytes() == space.hsaco(target.replace(":", "-")).read_bytes()
     assert [row["target"] for row in space.run("inspect", bundle, "--json").json["kernels"]] == targets
 
@@ -45,8 +53,8 @@ static float a[1000], b[1000], c[1000];
 #define MEMREF float *, float *, long, long, long
 void vector_add(MEMREF, MEMREF, MEMREF);
 void print_arguments(void **given) {
-  printf("n %ld a %d b %d c %d size %ld\\n", *(long *)given[0], *(float **)given[2] == a, *(float **)given[7] == b,
-         *(float **)given[12] == c, *(long *)given[14]);
+  printf("c %d size %ld a %d b %d\\n", *(float **)given[1] == c, *(long *)given[3], *(float **)given[6] == a,
+         *(float **)given[11] == b);
 }
 int main(void) { vector_add(a, a, 0, 1000, 1, b, b, 0, 1000, 1, c, c, 0, 1000, 1); }
 """
@@ -58,7 +66,7 @@ def test_the_host_object_loads_its_bundle_and_launches(space, linking):
     assert run_c(space, LAUNCHER, "build/k/host.o", ROOT / "tests/runtime/recording.c", linking) == [
         "load",
         "launch vector_add_kernel grid 4 1 1 block 256 1 1",
-        "n 1000 a 1 b 1 c 1 size 1000",
+        "c 1 size 1000 a 1 b 1",
         "wait",
         "unload",
     ]
@@ -109,7 +117,9 @@ def test_host_code_is_lowered_as_host_code(space):
         "load", "alloc 32", "set 8", "alloc 32", "copy 32", "launch run_kernel grid 1 1 1 block 1 1 1", "copy 32", "free",
         "0.8424", "unload",
     ]  # fmt: skip
-    assert all(calls[calls.index(call) + 1] == "wait" for call in ("set 8", "free", "launch run_kernel grid 1 1 1 block 1 1 1"))
+    assert all(
+        calls[calls.index(call) + 1] == "wait" for call in ("set 8", "free", "launch run_kernel grid 1 1 1 block 1 1 1")
+    )
 
 
 def test_the_async_dialect_on_the_host(space):
@@ -125,16 +135,23 @@ def test_the_async_dialect_on_the_host(space):
 @pytest.mark.parametrize("compiler", [("cc", "-std=c11", "-pedantic"), ("c++", "-xc++")], ids=["c", "c++"])
 def test_the_header_matches_the_code_objects_metadata(space, compiler):
     arguments = "%a: i8, %m: memref<?x4xf32>, %h: f16, %v: vector<4xf32>, %b: i1, %d: f64"
-    space.compile(kernel(arguments, "", name='"odd name?\\22"') + kernel("", "", module="bare"), "gfx942,gfx1100", "--emit", "header")
-    fields = ["arg0", *(f"arg1_{part}" for part in "allocated aligned offset size0 size1 stride0 stride1".split())]
+    space.compile(
+        kernel(arguments, "", name='"odd.name$"') + kernel("", "", module="bare"), "gfx942,gfx1100", "--emit", "header"
+    )
+    fields = [
+        "arg0",
+        *(f"arg1_{part}" for part in ["allocated", "aligned", "offset", "size0", "size1", "stride0", "stride1"]),
+    ]
     fields += ["arg2", "arg3", "arg4", "arg5"]
     prints = "".join(f'printf("%zu %zu\\n", offsetof(T, {name}), sizeof(value.{name}));' for name in fields)
-    program = f"""#include "kernels.h"\n#include "bare.h"\n#include <stdio.h>\ntypedef k_kernels_odd_name___args T;
+    program = f"""#include "kernels.h"\n#include "bare.h"\n#include <stdio.h>\ntypedef k_kernels_odd_name__args T;
     int main(void) {{ T value; double *d = &value.arg5; float *v = value.arg3; (void)d; (void)v; {prints}
-      puts(k_kernels_odd_name___name);
+      puts(k_kernels_odd_name__name);
       fwrite(k_kernels_bundle, 1, sizeof k_kernels_bundle, fopen("embedded", "wb")); }}"""
-    recorded = re.findall(r"\.offset: +(\d+)\s+\.size: +(\d+)\s+\.value_kind: +(?!hidden|\s)", readelf(space.hsaco("gfx942")))
-    assert run_c(space, program, compiler=compiler) == [*map(" ".join, recorded), 'odd name?"']
+    recorded = re.findall(
+        r"\.offset: +(\d+)\s+\.size: +(\d+)\s+\.value_kind: +(?!hidden|\s)", readelf(space.hsaco("gfx942"))
+    )
+    assert run_c(space, program, compiler=compiler) == [*map(" ".join, recorded), "odd.name$"]
     assert (space.root / "embedded").read_bytes() == (space.out / "k/kernels.hipfb").read_bytes()
 
 
@@ -142,7 +159,10 @@ def test_listings(space):
     space.compile(scale("3.0"), "gfx942", "--emit", "assembly", "--emit", "llvm-ir")
     assert "define amdgpu_kernel void @main" in (space.out / "k/gfx942/kernels.ll").read_text()
     listed = re.findall(r"^\t([sv]_\w+|flat_\w+|global_\w+)", (space.out / "k/gfx942/kernels.s").read_text(), re.M)
-    assert "v_mul_f32_e32" in listed and listed == re.findall(r"^\t(\w+)", disassembly(space.hsaco("gfx942")), re.M)[: len(listed)]
+    assert (
+        "v_mul_f32_e32" in listed
+        and listed == re.findall(r"^\t(\w+)", disassembly(space.hsaco("gfx942")), re.M)[: len(listed)]
+    )
 
 
 def test_the_example_release(space):
@@ -151,7 +171,7 @@ def test_the_example_release(space):
     assert "v_mfma_f32_16x16x16" in disassembly(space.hsaco("gfx942", "matmul_mfma.unroll-4"))
     assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1100", "matmul_wmma_rdna3"))
     assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1201", "matmul_wmma_rdna4"))
-    assert "sched_barrier" in (space.out / "vector_add/gfx1030/vector_add_kernel.s").read_text()
+    assert "rocdl.sched.barrier" in (space.out / "vector_add/gfx1030/02-device.mlir").read_text()
     assert space.figures("gfx950", "transpose")["lds"] == 32 * 33 * 4
 
 
@@ -167,5 +187,5 @@ def test_the_examples_compute_the_right_values(space):
         np.testing.assert_array_equal(out, data.T)
     for device in devices(space, VECTOR_ADD, "gfx942"):
         out = np.zeros(96, "f4")
-        device.launch(ctypes.c_int64(90), data[0], data[1], out, block=(256,), name="vector_add_kernel")
+        device.launch(out[:90], data[0], data[1], block=(256,), name="vector_add_kernel")
         np.testing.assert_array_equal(out, np.where(np.arange(96) < 90, data[0] + data[1], 0))

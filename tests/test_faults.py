@@ -15,7 +15,9 @@ from support import COMMAND, DOIT, Workspace, case, scale, tree
 
 
 def start(space, command=(*COMMAND, "build"), **more):
-    return subprocess.Popen(command, cwd=space.root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more)
+    return subprocess.Popen(
+        command, cwd=space.root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more
+    )
 
 
 def processes_in(folder):
@@ -33,7 +35,11 @@ def test_no_worker_outlives_its_build(space, tmp_path, how):
     step = f'[pass.hang]\nrewrite = "hang.py"\nafter = "binary"\nwith.flag = "{tmp_path}/hanging"'
     space.write("p.toml", f'extends = "rocdl"\n{step}')
     space.project(more='pipeline = "p.toml"', k=scale())
-    build = start(space, env=os.environ | {"TMPDIR": str(scratch)}, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    build = start(
+        space,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     wait_until((tmp_path / "hanging").exists)
     assert len(processes_in(scratch)) >= 2  # a worker and its linker
     build.send_signal(how)
@@ -89,7 +95,11 @@ def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, se
         (space.root / f"kernels/{rng.choice('yz')}.mlir").unlink(missing_ok=True)
 
     def edit_project():
-        more = [f"[chip.{rng.choice(['cdna', 'rdna'])}]\nopt-level = {rng.choice([1, 2])}", "[output]\nheader = true", ""]
+        more = [
+            f"[chip.{rng.choice(['cdna', 'rdna'])}]\nopt-level = {rng.choice([1, 2])}",
+            "[output]\nheader = true",
+            "",
+        ]
         space.project(rng.sample(["gfx90a", "gfx942", "gfx1100"], rng.randint(1, 2)), rng.choice(more))
 
     def damage_cache():
@@ -115,7 +125,17 @@ def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, se
         space.build("--kernel", "x", status=None)
 
     space.project(x=scale(), y=scale("3.0")).build()
-    events = [edit_source, edit_source, remove_source, edit_project, damage_cache, lose_outputs, damage_state, kill_a_build, partial_build]
+    events = [
+        edit_source,
+        edit_source,
+        remove_source,
+        edit_project,
+        damage_cache,
+        lose_outputs,
+        damage_state,
+        kill_a_build,
+        partial_build,
+    ]
     for step in range(4):
         history = [event() or event.__name__ for event in rng.choices(events, k=5)]
         rng.choice([space.build, space.doit])(status=None)

@@ -83,7 +83,9 @@ def test_compile_keeps_another_files_outputs(space):
 
 
 def test_messages_follow_the_source_and_warnings_are_replayed(space):
-    space.project(["gfx942", "gfx1100"], old=case("older-syntax"), empty=scale() + "gpu.module @none { }", k=case("mfma"))
+    space.project(
+        ["gfx942", "gfx1100"], old=case("older-syntax"), empty=scale() + "gpu.module @none { }", k=case("mfma")
+    )
     for shift in (0, 0, 3):
         space.write("kernels/k.mlir", "\n" * shift + case("mfma"))
         space.write("kernels/empty.mlir", "\n" * shift + scale() + "gpu.module @none { }")
@@ -97,7 +99,12 @@ def test_the_same_bytes_anywhere(space, tmp_path):
     shutil.copytree(space.root, tmp_path / "ünï code" / "p")
     space.build("-j", "2")
     other = Workspace(tmp_path / "ünï code" / "p")
-    strange = {"ROCDL_BUILD_CACHE": str(tmp_path / "c 2"), "LC_ALL": "POSIX", "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "77"}
+    strange = {
+        "ROCDL_BUILD_CACHE": str(tmp_path / "c 2"),
+        "LC_ALL": "POSIX",
+        "TZ": "Asia/Tokyo",
+        "PYTHONHASHSEED": "77",
+    }
     other.build("-j", "1", "-C", other.root, env=strange, cwd=tmp_path)
     assert tree(other.out) == tree(space.out)
     assert not any(str(tmp_path).encode() in data for data in tree(space.out).values())
@@ -112,12 +119,16 @@ def test_resources_of_one_source_do_not_leak_into_the_next(space, tmp_path):
     together = tree(space.out / "b")
     assert b"0x0400000002000000" in together["gfx942/03-binary.mlir"]
     (space.root / "kernels/a.mlir").unlink()
-    assert {f"b/{name}": data for name, data in together.items()}.items() <= space.clean_build(tmp_path / "alone").items()
+    assert {f"b/{name}": data for name, data in together.items()}.items() <= space.clean_build(
+        tmp_path / "alone"
+    ).items()
 
 
 def test_a_quiet_build_imports_neither_mlir_nor_networkx(built):
     script = "import sys; from rocdl_build.cli.main import main; main(['build']); print(*sys.modules)"
-    modules = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split())
+    modules = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
     assert "doit" in modules
     assert not modules & {"flydsl", "networkx", "rich", "fsspec", "elftools", "distributed", "rocdl_build.tasks.pool"}
 

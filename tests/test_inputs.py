@@ -55,7 +55,10 @@ def test_spellings_of_one_project(space):
 
 def around(body):
     load = "%v = memref.load %m[%t] : memref<?xvector<4xf32>>\n"
-    return kernel("%m: memref<?xvector<4xf32>>, %i: i32, %f: f32", f"{load}{body}\nmemref.store %r, %m[%t] : memref<?xvector<4xf32>>")
+    return kernel(
+        "%m: memref<?xvector<4xf32>>, %i: i32, %f: f32",
+        f"{load}{body}\nmemref.store %r, %m[%t] : memref<?xvector<4xf32>>",
+    )
 
 
 TENSOR = """func.func @f() -> f32 { %t = arith.constant dense<1.0> : tensor<f32>
@@ -65,10 +68,17 @@ return %x : f32 }"""
 OLD_AND_NEW = {
     "case": (case("older-syntax"), case("older-syntax").replace("<none>", "none").replace('" %y', '", %y')),
     "elements": (
-        around("%e = vector.extractelement %v[%i : i32] : vector<4xf32>\n%r = vector.insertelement %e,\n%v[%t : index] : vector<4xf32>"),
-        around("%n = arith.index_cast %i : i32 to index\n%e = vector.extract %v[%n] : f32 from vector<4xf32>\n%r = vector.insert %e, %v[%t] : f32 into vector<4xf32>"),
+        around(
+            "%e = vector.extractelement %v[%i : i32] : vector<4xf32>\n%r = vector.insertelement %e,\n%v[%t : index] : vector<4xf32>"
+        ),
+        around(
+            "%n = arith.index_cast %i : i32 to index\n%e = vector.extract %v[%n] : f32 from vector<4xf32>\n%r = vector.insert %e, %v[%t] : f32 into vector<4xf32>"
+        ),
     ),
-    "splat": (around("%r = vector.splat %f : vector<4xf32>"), around("%r = vector.broadcast %f : f32 to vector<4xf32>")),
+    "splat": (
+        around("%r = vector.splat %f : vector<4xf32>"),
+        around("%r = vector.broadcast %f : f32 to vector<4xf32>"),
+    ),
     "kernel": (scale().replace(") kernel ", ") attributes {gpu.kernel}"), scale()),
     "kernel-and-more": (
         scale().replace(") kernel ", ") attributes {gpu.kernel, gpu.known_block_size = array<i32: 64, 1, 1>}"),
@@ -78,17 +88,26 @@ OLD_AND_NEW = {
 
 
 def test_older_syntax_builds_the_same_bytes_with_a_warning(space):
-    sources = {f"{age}-{name}": text for name, pair in OLD_AND_NEW.items() for age, text in zip(("old", "new"), pair, strict=True)}
+    sources = {
+        f"{age}-{name}": text
+        for name, pair in OLD_AND_NEW.items()
+        for age, text in zip(("old", "new"), pair, strict=True)
+    }
     error = space.project(["gfx942"], **sources).build().err
     assert "new-" not in "".join(line for line in error.splitlines() if "warning" in line)
-    assert 'old-case.mlir:11:5: warning: older MLIR syntax; today it is written `gpu.printf "doubled: %f\\n", %y`' in error
+    assert (
+        'old-case.mlir:11:5: warning: older MLIR syntax; today it is written `gpu.printf "doubled: %f\\n", %y`' in error
+    )
     for name in OLD_AND_NEW:
         assert f"old-{name}.mlir:" in error and outputs(space, f"old-{name}") == outputs(space, f"new-{name}")
 
 
 @pytest.mark.parametrize("old", ["to_memref %t : memref<f32>", "to_memref %t : tensor<f32> to memref<f32>"])
 def test_to_memref(space, old):
-    sources = {"old": scale() + TENSOR.replace("TO", old), "new": scale() + TENSOR.replace("TO", "to_buffer %t : tensor<f32> to memref<f32>")}
+    sources = {
+        "old": scale() + TENSOR.replace("TO", old),
+        "new": scale() + TENSOR.replace("TO", "to_buffer %t : tensor<f32> to memref<f32>"),
+    }
     assert "old.mlir:13:6: warning" in space.project(["gfx942"], **sources).build().err
     assert outputs(space, "old") == outputs(space, "new")
 
@@ -104,7 +123,10 @@ def test_older_syntax_keeps_lines_and_leaves_strings_and_comments(space):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (bytecode(CLEAN)[:4] + b"\x63" + bytecode(CLEAN)[5:], "k.mlir: error: the pinned MLIR cannot read this bytecode, written by 'MLIR"),
+        (
+            bytecode(CLEAN)[:4] + b"\x63" + bytecode(CLEAN)[5:],
+            "k.mlir: error: the pinned MLIR cannot read this bytecode, written by 'MLIR",
+        ),
         ("module {" * 100_000, "k.mlir:1:2056: error: brackets are nested over the limit of 256"),
         (b"\x7fELF\0\0\0", "k.mlir: error: not MLIR"),
         (b"gpu.module @caf\xe9 {}", "k.mlir:1:"),

@@ -19,7 +19,10 @@ def steps(target="gfx942"):
 
 
 def test_an_added_step_goes_beside_the_step_it_names(space):
-    extending(space, '[pass.a]\nrun = "cse"\nafter = "outline"\n[pass.b]\nrun = "cse"\nbefore = "gpu-to-rocdl"\n[pass.share]\ndrop = true')
+    extending(
+        space,
+        '[pass.a]\nrun = "cse"\nafter = "outline"\n[pass.b]\nrun = "cse"\nbefore = "gpu-to-rocdl"\n[pass.share]\ndrop = true',
+    )
     order = steps()
     assert order[order.index("outline") + 1] == "a" and order[order.index("gpu-to-rocdl") - 1] == "b"
     assert "share" not in order
@@ -32,7 +35,8 @@ def test_random_dags_keep_constraints_through_skipped_steps(space):
         after = {name: rng.sample(names[:number], min(number, 2)) for number, name in enumerate(names)}
         skipped = set(rng.sample(names, 5))
         tables = [
-            f'[pass.{name}]\nrun = "cse"\nafter = {after[name]}\nbefore = "end"\n' + 'when.family = "rdna"\n' * (name in skipped)
+            f'[pass.{name}]\nrun = "cse"\nafter = {after[name]}\nbefore = "end"\n'
+            + 'when.family = "rdna"\n' * (name in skipped)
             for name in rng.sample(names, len(names))
         ]
         space.write("p.toml", '[pass.end]\nrun = "gpu-module-to-binary"\n' + "".join(tables))
@@ -43,10 +47,14 @@ def test_random_dags_keep_constraints_through_skipped_steps(space):
 
 
 def test_a_stage_is_shared_until_it_uses_something_that_differs_by_chip(space):
-    step = '[option.n]\ndefault = 3\n[pass.c]\nrun = "canonicalize"\nafter = "lower-affine"\nwith.max-iterations = "${n}"'
+    step = (
+        '[option.n]\ndefault = 3\n[pass.c]\nrun = "canonicalize"\nafter = "lower-affine"\nwith.max-iterations = "${n}"'
+    )
 
     def layout():
-        return [(stage.name, stage.shared, "c" in stage.steps) for stage in rocdl_build.load_project().plan()["k", "gfx942"]]
+        return [
+            (stage.name, stage.shared, "c" in stage.steps) for stage in rocdl_build.load_project().plan()["k", "gfx942"]
+        ]
 
     extending(space, step, more="[options]\nn = 4")
     assert layout() == [("01-prepare", True, True), ("02-device", False, False), ("03-binary", False, False)]
@@ -88,7 +96,9 @@ UNROLL_SCRIPT = """module attributes {transform.with_named_sequence} {
 @pytest.mark.parametrize("anchor", ["builtin.module", "gpu.module", "gpu.func"])
 def test_a_transform_script_and_its_edits(space, anchor):
     script = space.write("unroll.mlir", UNROLL_SCRIPT)
-    extending(space, f'[pass.u]\ntransform = "unroll.mlir"\non = "{anchor}"\nafter = "outline"', source=case("affine-loop")).build()
+    extending(
+        space, f'[pass.u]\ntransform = "unroll.mlir"\non = "{anchor}"\nafter = "outline"', source=case("affine-loop")
+    ).build()
     assert (space.out / "k/01-prepare.mlir").read_text().count("memref.store") == 4
     script.write_text(UNROLL_SCRIPT.replace("factor = 4", "factor = 2"))
     assert "unroll.mlir changed" in space.run("explain").out
@@ -109,12 +119,17 @@ def set_factor(kernel, options):
 
 def test_a_rewrite_of_the_users_own(space):
     script = space.write("mine.py", OWN_REWRITE)
-    extending(space, '[pass.r]\nrewrite = "mine.py:set_factor"\non = "gpu.func"\nafter = "outline"\nwith.factor = 5.0').build()
+    extending(
+        space, '[pass.r]\nrewrite = "mine.py:set_factor"\non = "gpu.func"\nafter = "outline"\nwith.factor = 5.0'
+    ).build()
     assert "5.000000e+00" in (space.out / "k/01-prepare.mlir").read_text()
     script.write_text(OWN_REWRITE.replace("* 1", "* 3"))
     assert space.build().runs == 2 and "1.500000e+01" in (space.out / "k/01-prepare.mlir").read_text()
     script.write_text(OWN_REWRITE.replace("* 1", "/ 0"))
-    assert "k.mlir:2:1: error: step 'r' raised ZeroDivisionError: float division by zero (mine.py:7)" in space.build(status=1).err
+    assert (
+        "k.mlir:2:1: error: step 'r' raised ZeroDivisionError: float division by zero (mine.py:7)"
+        in space.build(status=1).err
+    )
 
 
 def test_a_step_that_finds_nothing_to_run_on_warns(space):
@@ -128,15 +143,36 @@ NEW = '[pass.x]\nafter = "outline"\n'
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (NEW + 'run = "cse"\nbefore = "sink-constants"', "2:2: error: pass.x: the steps form a cycle: x -> sink-constants -> outline -> x"),
-        ('[pass.x]\nrun = "cse"\nafter = "outlin"', "4:1: error: pass.x.after: unknown step 'outlin'; did you mean 'outline'?"),
-        (NEW + 'run = "canonicalise"', "4:1: error: pass.x.run: unknown pass 'canonicalise'; did you mean 'canonicalize'?"),
-        (NEW + 'run = "canonicalize"\nwith.top-dwn = true', "5:1: error: pass.x.with.top-dwn: canonicalize: unknown pass option 'top-dwn'; did you mean 'top-down'?"),
+        (
+            NEW + 'run = "cse"\nbefore = "sink-constants"',
+            "2:2: error: pass.x: the steps form a cycle: x -> sink-constants -> outline -> x",
+        ),
+        (
+            '[pass.x]\nrun = "cse"\nafter = "outlin"',
+            "4:1: error: pass.x.after: unknown step 'outlin'; did you mean 'outline'?",
+        ),
+        (
+            NEW + 'run = "canonicalise"',
+            "4:1: error: pass.x.run: unknown pass 'canonicalise'; did you mean 'canonicalize'?",
+        ),
+        (
+            NEW + 'run = "canonicalize"\nwith.top-dwn = true',
+            "5:1: error: pass.x.with.top-dwn: canonicalize: unknown pass option 'top-dwn'; did you mean 'top-down'?",
+        ),
         (NEW + 'run = "canonicalize"\nwith.max-iterations = "many"', "canonicalize does not take max-iterations=many"),
-        (NEW + 'run = "convert-gpu-to-rocdl"', "pass.x.on: convert-gpu-to-rocdl cannot run on builtin.module, only on gpu.module"),
-        (NEW + 'run = "affine-loop-unroll"\non = "gpu.module"', "5:1: error: pass.x.on: affine-loop-unroll cannot run on gpu.module"),
+        (
+            NEW + 'run = "convert-gpu-to-rocdl"',
+            "pass.x.on: convert-gpu-to-rocdl cannot run on builtin.module, only on gpu.module",
+        ),
+        (
+            NEW + 'run = "affine-loop-unroll"\non = "gpu.module"',
+            "5:1: error: pass.x.on: affine-loop-unroll cannot run on gpu.module",
+        ),
         (NEW + 'run = "cse"\non = "gpu.modul"', "unknown anchor 'gpu.modul'; did you mean 'gpu.module'?"),
-        (NEW + 'run = "cse"\nbefor = "binary"', "5:1: error: pass.x.befor: unknown key 'befor'; did you mean 'before'?"),
+        (
+            NEW + 'run = "cse"\nbefor = "binary"',
+            "5:1: error: pass.x.befor: unknown key 'befor'; did you mean 'before'?",
+        ),
         (NEW + 'run = "cse"\nwhen.family = "cnda"', "unknown family 'cnda'; did you mean 'cdna'?"),
         (NEW + 'run = "cse"\nwhen.famly = "cdna"', "unknown option or chip fact 'famly'; did you mean 'family'?"),
         (NEW + 'run = "canonicalize"\nwith.top-down = "${opt-levl}"', "did you mean 'opt-level'?"),

@@ -78,10 +78,15 @@ def test_shards_are_disjoint_and_add_up_to_one_machines_build(machine, tmp_path)
 
 def test_s3(machine, s3):
     first = machine("first", "--remote-cache", s3.url, env=s3.environment)
-    assert first.runs == 6 and s3.client.list_objects_v2(Bucket="cache", Prefix="team/")["KeyCount"] == first.json["remote_uploads"]
+    assert (
+        first.runs == 6
+        and s3.client.list_objects_v2(Bucket="cache", Prefix="team/")["KeyCount"] == first.json["remote_uploads"]
+    )
     second = machine("second", "--remote-cache", s3.url, "--remote-read-only", env=s3.environment)
     assert second.runs == 0 and second.tree == first.tree and "warning" not in first.err + second.err
-    denied = machine("denied", "--remote-cache", s3.url, env=s3.environment | {"AWS_SECRET_ACCESS_KEY": f"{SECRET}-wrong"})
+    denied = machine(
+        "denied", "--remote-cache", s3.url, env=s3.environment | {"AWS_SECRET_ACCESS_KEY": f"{SECRET}-wrong"}
+    )
     assert denied.tree == first.tree and denied.err.count("warning") == 1
     assert SECRET not in first.out + denied.out + denied.err and SECRET.encode() not in first.tree["manifest.json"]
 

@@ -39,7 +39,9 @@ def test_what_upstream_gets_wrong(space, name, message):
 
 
 def test_an_undefined_call_under_the_default_pipeline(space):
-    assert "k.mlir:9:12: error: the code object needs the undefined symbol 'helper'" in fails(space, case("undefined-call"))
+    assert "k.mlir:9:12: error: the code object needs the undefined symbol 'helper'" in fails(
+        space, case("undefined-call")
+    )
 
 
 def test_an_abort_leaves_a_reproducer_that_replays(space):
@@ -61,7 +63,9 @@ def test_a_stage_that_hangs_is_stopped_and_others_finish(space):
 
 def test_a_host_op_left_unlowered(space):
     host = "func.func @f(%t: tensor<4xf32>) -> index {\n%c = arith.constant 0 : index\n%d = tensor.rank %t : tensor<4xf32>\nreturn %d : index\n}"
-    assert "k.mlir:12:1: error: func.func was left unlowered on the host [gfx942; stage 03-binary]" in fails(space, scale() + host)
+    assert "k.mlir:12:1: error: func.func was left unlowered on the host [gfx942; stage 03-binary]" in fails(
+        space, scale() + host
+    )
 
 
 @pytest.mark.parametrize("source", ["", "// nothing\n", "func.func @f() { return }", "gpu.module @empty { }"])
@@ -79,7 +83,10 @@ def test_a_source_without_a_kernel(space, source):
         ('[pass.attach-target]\nwith.triple = "amdgcn-amd-amdpal"', "k.mlir:2:1: error"),
         ("[pass.attach-target]\ndrop = true", "attaches 0 targets"),
         ('[pass.again]\nrun = "rocdl-attach-target"\nafter = "attach-target"', "attaches 2 targets"),
-        ('[pass.lose]\nrewrite = "lose.py"\non = "gpu.module"\nafter = "outline"', "the pipeline lost the kernel 'main'"),
+        (
+            '[pass.lose]\nrewrite = "lose.py"\non = "gpu.module"\nafter = "outline"',
+            "the pipeline lost the kernel 'main'",
+        ),
     ],
 )
 def test_a_pipeline_that_builds_something_else(space, change, message):

@@ -17,7 +17,9 @@ def ids(*selectors):
 
 def test_every_chip_builds_and_is_what_the_table_says(space):
     body = "%x = memref.load %data[%t] : memref<64xf32>\n%s = gpu.all_reduce add %x {} : (f32) -> f32\n"
-    source = kernel("%data: memref<64xf32>", body + "%y = math.tanh %s : f32\nmemref.store %y, %data[%t] : memref<64xf32>")
+    source = kernel(
+        "%data: memref<64xf32>", body + "%y = math.tanh %s : f32\nmemref.store %y, %data[%t] : memref<64xf32>"
+    )
     space.compile(source, ",".join(chip_table()), "-j", "2")
     for name, chip in chip_table().items():
         header = readelf(space.hsaco(name))
@@ -25,13 +27,21 @@ def test_every_chip_builds_and_is_what_the_table_says(space):
         assert re.search(rf"amdhsa.target: +\S+-{name}\n", header)
         assert re.search(rf"wavefront_size: +{chip.wave_sizes[0]}\n", header)
         # LLVM marks a switch "any" exactly where the chip has it.
-        assert (flags & 0xFF, bool(flags & 0x300), bool(flags & 0xC00)) == (chip.mach, "xnack" in chip.switches, "sramecc" in chip.switches)
+        assert (flags & 0xFF, bool(flags & 0x300), bool(flags & 0xC00)) == (
+            chip.mach,
+            "xnack" in chip.switches,
+            "sramecc" in chip.switches,
+        )
 
 
 def test_the_lds_sizes_are_llvms_own_limits(space):
     source = case("workgroup-alloc").replace("memref<64xf32, #", "memref<100000xf32, #")
     result = space.compile(source, ",".join(chip_table()), "--json", "-j", "2", status=1).json
-    limits = {name: re.search(r"limit \((\d+)\)", item["message"])[1] for item in result["diagnostics"] for name in item["targets"]}
+    limits = {
+        name: re.search(r"limit \((\d+)\)", item["message"])[1]
+        for item in result["diagnostics"]
+        for name in item["targets"]
+    }
     assert limits == {name: str(chip.lds_bytes) for name, chip in chip_table().items()}
 
 
@@ -165,9 +175,15 @@ def test_spills_warn_unless_a_budget_speaks(space):
         ("chps = 1", "4:1: error: build.chps: unknown key 'chps'; did you mean 'chips'?"),
         ("timeout = -1", "4:1: error: build.timeout: expected float > 0.0"),
         ("[kernel.kk]", "4:2: error: kernel.kk: unknown kernel 'kk'; did you mean 'k'?"),
-        ("[kernel.k]\npipline = 'x'", "5:1: error: kernel.k.pipline: unknown option 'pipline'; did you mean 'pipeline'?"),
+        (
+            "[kernel.k]\npipline = 'x'",
+            "5:1: error: kernel.k.pipline: unknown option 'pipline'; did you mean 'pipeline'?",
+        ),
         ("[chip.gfx94]\nabi = 500", "4:2: error: chip.gfx94: unknown chip"),
-        ("[chip.gfx942]\nopt-level = 'high'", "5:1: error: chip.gfx942.opt-level: opt-level is of type int, got 'high'"),
+        (
+            "[chip.gfx942]\nopt-level = 'high'",
+            "5:1: error: chip.gfx942.opt-level: opt-level is of type int, got 'high'",
+        ),
         ("[options]\nopt-level = 1\nopt_level = 2", "given twice"),
         ("[kernel.k.matrix]\nfeatures = " + str(list(range(2000))), "2000 variants is over the limit of 1024"),
         ("[kernel.k.matrix]\nopt-level = [1, 1]", "two kernels would be named 'k.opt-level-1'"),
@@ -186,4 +202,7 @@ def test_mistakes_in_the_project_file(space, more, message):
 
 
 def test_a_glob_that_matches_nothing(space):
-    assert "rocdl-build.toml:2:1: error: build.sources: 'kernels/*.mlir' matches no file" in space.project().build(status=2).err
+    assert (
+        "rocdl-build.toml:2:1: error: build.sources: 'kernels/*.mlir' matches no file"
+        in space.project().build(status=2).err
+    )

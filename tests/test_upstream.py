@@ -63,14 +63,22 @@ def test_the_same_bytes_as_the_meta_pass(space, reference, source, options):
         (ours,) = (space.out / "k" / chip).glob(f"*.{suffix}")
         assert ours.read_bytes() == code
         last = sorted((space.out / "k" / chip).glob("*.mlir"))[-1].read_text()
-        assert last.replace(" attributes {gpu.container_module}", "") == host.replace(" attributes {gpu.container_module}", "")
+        assert last.replace(" attributes {gpu.container_module}", "") == host.replace(
+            " attributes {gpu.container_module}", ""
+        )
 
 
 def test_the_proposals_spellings(space):
     build = functools.partial(space.run, "compile", space.write("k.mlir", WITH_LIBRARY), "--pipeline=upstream")
     old = "chip=gfx1100 triple=amdgcn-amd-amdhsa features=+cumode format=bin abi=500 wave64=true"
     build("-o", "old", *(f"--set=hsaco-{word}" for word in old.split()))
-    build("-o", "new", "--chip", "gfx1100", *(f"--set={word}" for word in old.replace("format", "binary-format").split()[1:]))
+    build(
+        "-o",
+        "new",
+        "--chip",
+        "gfx1100",
+        *(f"--set={word}" for word in old.replace("format", "binary-format").split()[1:]),
+    )
     old_file, new_file = (space.root / name / "k/gfx1100/kernels.hsaco" for name in ("old", "new"))
     assert old_file.read_bytes() == new_file.read_bytes()
     assert "ABI Version:                       3" in readelf(old_file)
@@ -103,7 +111,12 @@ def test_plan_prints_text_that_builds_the_same_bytes(space, reference):
 
 @pytest.mark.parametrize(
     ("passes", "cause"),
-    [("builtin.module(cse", "never closed"), ("canonicalise", "did you mean 'canonicalize'"), ("cse{x=1}", "no such option x"), ("", "no pass")],
+    [
+        ("builtin.module(cse", "never closed"),
+        ("canonicalise", "did you mean 'canonicalize'"),
+        ("cse{x=1}", "no such option x"),
+        ("", "no pass"),
+    ],
 )
 def test_import_refuses_what_is_no_pipeline(space, passes, cause):
     assert cause in space.run("import", passes, status=2).err

@@ -77,7 +77,15 @@ def test_every_shuffle_mode_and_width(space, chips, wave, promote):
     shuffles = [
         (mode, offset, width)
         for mode in ("xor", "up", "down", "idx")
-        for offset, width in [(1, wave), (16, wave), (wave // 2, wave), (wave - 3, wave), (3, 8), (17, 32), (5, -dynamic)]
+        for offset, width in [
+            (1, wave),
+            (16, wave),
+            (wave // 2, wave),
+            (wave - 3, wave),
+            (3, 8),
+            (17, 32),
+            (5, -dynamic),
+        ]
     ] + [("rotate", 1, 16), ("rotate", wave - 7, wave)]
     options = ["--set", f"wave-size={wave}", "--set", f"promote-shuffles={promote}".lower()]
     for device in devices(space, shuffle_kernel(shuffles), chips, *options):
@@ -141,7 +149,10 @@ def test_the_helper_catches_upstreams_wrong_all_reduce(space):
 REDUCERS = {
     "i32": {"add": np.add, "mul": np.multiply, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
     | {"minsi": np.minimum, "maxsi": np.maximum}
-    | {"minui": lambda a, b: min(a, b, key=lambda x: int(x) % 2**32), "maxui": lambda a, b: max(a, b, key=lambda x: int(x) % 2**32)},
+    | {
+        "minui": lambda a, b: min(a, b, key=lambda x: int(x) % 2**32),
+        "maxui": lambda a, b: max(a, b, key=lambda x: int(x) % 2**32),
+    },
     "f64": {"add": np.add, "minnumf": np.fmin, "maxnumf": np.fmax, "minimumf": np.minimum, "maximumf": np.maximum},
     "f16": {"add": np.add, "maxnumf": np.fmax},
     "i8": {"add": np.add},
@@ -152,12 +163,16 @@ REDUCERS = {
 @pytest.mark.parametrize(("kind", "dtype"), [("i32", "i4"), ("f64", "f8"), ("f16", "f2"), ("i8", "i1")])
 def test_every_reduction_op(space, kind, dtype):
     names, memref = list(REDUCERS[kind]), f"memref<?x2x100x{kind}>"
-    lines = [f"%x = memref.load %in[%t] : memref<100x{kind}>"] + [f"%c{k} = arith.constant {k} : index" for k in range(9)]
+    lines = [f"%x = memref.load %in[%t] : memref<100x{kind}>"] + [
+        f"%c{k} = arith.constant {k} : index" for k in range(9)
+    ]
     for k, name in enumerate(names):
         lines.append(f"%a{k} = gpu.all_reduce {name} %x {{}} : ({kind}) -> {kind}")
         lines.append(f"%s{k} = gpu.subgroup_reduce {name} %x : ({kind}) -> {kind}")
         lines += [f"memref.store %{v}{k}, %out[%c{k}, %c{n}, %t] : {memref}" for n, v in enumerate("as")]
-    for device in devices(space, kernel(f"%in: memref<100x{kind}>, %out: {memref}", "\n".join(lines)), "gfx942,gfx1100"):
+    for device in devices(
+        space, kernel(f"%in: memref<100x{kind}>, %out: {memref}", "\n".join(lines)), "gfx942,gfx1100"
+    ):
         values = (np.random.default_rng(2).integers(-9, 9, 100) | 1).astype(dtype)
         out = np.zeros((len(names), 2, 100), dtype)
         device.launch(values, out, block=(100,))

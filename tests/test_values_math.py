@@ -10,9 +10,26 @@ from lanes import devices
 from support import case, disassembly, kernel
 
 UNARY = {
-    **{name: getattr(np, name) for name in "sin cos tan sinh cosh tanh exp exp2 expm1 log log2 log10 log1p".split()},
-    **{name: getattr(np, name) for name in "sqrt cbrt ceil floor trunc".split()},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh tanh".split()},
+    **{
+        name: getattr(np, name)
+        for name in [
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "exp",
+            "exp2",
+            "expm1",
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+        ]
+    },
+    **{name: getattr(np, name) for name in ["sqrt", "cbrt", "ceil", "floor", "trunc"]},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ["sin", "cos", "tan", "sinh", "tanh"]},
     "absf": np.abs,
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
@@ -59,7 +76,11 @@ def test_every_math_op(space, kind, shape):
     lines += [f"%{name} = math.{name} %x : T" for name in ("isnan", "isinf", "isfinite", "isnormal")]
     lines += [f"%{name} = math.{name} %n : I" for name in ("ctlz", "ctpop", "cttz", "absi")]
     for k, (op, _) in enumerate(MATH):
-        lines += [f"%r{k} = {op}", f"%k{k} = arith.constant {k} : index", f"memref.store %r{k}, %out[%k{k}, %t] : memref<64x4xT>"]
+        lines += [
+            f"%r{k} = {op}",
+            f"%k{k} = arith.constant {k} : index",
+            f"memref.store %r{k}, %out[%k{k}, %t] : memref<64x4xT>",
+        ]
     source = kernel("%xs: memref<4xT>, %ys: memref<4xT>, %ns: memref<4xI>, %out: memref<64x4xT>", "\n".join(lines))
     for letter, scalar in {"T": kind, "I": "i32", "L": "i64", "B": "i1"}.items():
         source = re.sub(rf"(?<=[x ]){letter}\b", f"vector<{shape}x{scalar}>" if shape else scalar, source)
@@ -110,7 +131,10 @@ def test_without_med3_a_nan_stays_a_nan(space):
 @pytest.mark.parametrize(("kind", "dtype"), [("f32", "c8"), ("f64", "c16")])
 def test_complex(space, kind, dtype):
     rows = {"mul %a, %b": np.multiply, "div %a, %b": np.divide, "sub %a, %b": np.subtract, "pow %a, %b": np.power}
-    rows |= {f"{name} %a": lambda a, b, name=name: getattr(np, name)(a) for name in "exp log sqrt sin tanh conj".split()}
+    rows |= {
+        f"{name} %a": lambda a, b, name=name: getattr(np, name)(a)
+        for name in ["exp", "log", "sqrt", "sin", "tanh", "conj"]
+    }
     t = f"complex<{kind}>"
     lines = [f"%{name} = memref.load %{name}s[%t] : memref<4x{t}>" for name in "ab"]
     for k, op in enumerate(rows):
@@ -136,7 +160,10 @@ def fp8_kernel(t, wide):
 
 @pytest.mark.parametrize(
     ("kind", "having", "lacking"),
-    [("f8E4M3FNUZ", "gfx942", "gfx90a,gfx950,gfx9-4-generic"), ("f8E5M2", "gfx950,gfx1170,gfx1201,gfx1250,gfx1310", "gfx942,gfx1100")],
+    [
+        ("f8E4M3FNUZ", "gfx942", "gfx90a,gfx950,gfx9-4-generic"),
+        ("f8E5M2", "gfx950,gfx1170,gfx1201,gfx1250,gfx1310", "gfx942,gfx1100"),
+    ],
 )
 def test_fp8_where_the_chip_has_the_format(space, kind, having, lacking):
     space.compile(fp8_kernel(f"vector<2x4x{kind}>", "vector<2x4xf16>"), having)

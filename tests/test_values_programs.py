@@ -29,7 +29,10 @@ VECTORS = {
         f"%r = arith.sitofp %i : vector<4x4xi32> to {V}",
         A @ A + 1000,
     ),
-    "dot": (f"%s = vector.contract {DOT} %a, %b, %pad : {V}, {V} into f32\n%r = vector.broadcast %s : f32 to {V}", A * 0 + (A * B).sum() + 7),
+    "dot": (
+        f"%s = vector.contract {DOT} %a, %b, %pad : {V}, {V} into f32\n%r = vector.broadcast %s : f32 to {V}",
+        A * 0 + (A * B).sum() + 7,
+    ),
     "masked-contract": (
         "%k = vector.create_mask %c4, %c4, %n : vector<4x4x4xi1>\n"
         f"%r = vector.mask %k {{ vector.contract {MATMUL} %a, %b, %a : {V}, {V} into {V} }} : vector<4x4x4xi1> -> {V}",
@@ -93,7 +96,10 @@ VECTORS = {
         f"%r = vector.gather %flat[%c0][%at], %mask, %b : memref<16xf32>, vector<4x4xindex>, vector<4x4xi1>, {V} into {V}",
         np.where(CORNER, A, B),
     ),
-    "dynamic-row": (f"%s = vector.extract %a[%n] : vector<4xf32> from {V}\n%r = vector.insert %s, %b[%c0] : vector<4xf32> into {V}", np.vstack([A[3], B[1:]])),
+    "dynamic-row": (
+        f"%s = vector.extract %a[%n] : vector<4xf32> from {V}\n%r = vector.insert %s, %b[%c0] : vector<4xf32> into {V}",
+        np.vstack([A[3], B[1:]]),
+    ),
 }
 # Each leaves its result in %out.
 BUFFERS = {
@@ -115,7 +121,10 @@ BUFFERS = {
         )
         for allocate in ("alloc", "alloca")
     },
-    "helper": (f"%x = func.call @twice(%pad) : (f32) -> f32\nmemref.store %x, %out[%c0, %c0] : {M}", np.pad([[14]], (0, 3))),
+    "helper": (
+        f"%x = func.call @twice(%pad) : (f32) -> f32\nmemref.store %x, %out[%c0, %c0] : {M}",
+        np.pad([[14]], (0, 3)),
+    ),
     "arithmetic": (
         "%q = arith.ceildivsi %c4, %n : index\n%f = arith.floordivsi %c4, %n : index\n"
         "%i:2 = affine.delinearize_index %n into (2, 2) : index, index\n%j = index.add %f, %i#1\n"
@@ -126,7 +135,9 @@ BUFFERS = {
 
 
 def program(body):
-    constants = "".join(f"%c{k} = arith.constant {k} : index\n" for k in (0, 2, 4)) + "%pad = arith.constant 7.0 : f32\n"
+    constants = (
+        "".join(f"%c{k} = arith.constant {k} : index\n" for k in (0, 2, 4)) + "%pad = arith.constant 7.0 : f32\n"
+    )
     helper = "func.func @twice(%x: f32) -> f32 { %y = arith.addf %x, %x : f32\nreturn %y : f32 }"
     return kernel(f"%as: {M}, %bs: {M}, %out: {M}, %n: index", constants + body, beside=helper)
 
@@ -141,7 +152,10 @@ def check(space, body, expected):
 @pytest.mark.parametrize("name", VECTORS)
 def test_vectors(space, name):
     reads = "".join(f"%{v} = vector.transfer_read %{v}s[%c0, %c0], %pad : {M}, {V}\n" for v in "ab")
-    mask, write = "%mask = vector.create_mask %n, %c2 : vector<4x4xi1>\n", f"\nvector.transfer_write %r, %out[%c0, %c0] : {V}, {M}"
+    mask, write = (
+        "%mask = vector.create_mask %n, %c2 : vector<4x4xi1>\n",
+        f"\nvector.transfer_write %r, %out[%c0, %c0] : {V}, {M}",
+    )
     check(space, reads + mask + VECTORS[name][0] + write, VECTORS[name][1])
 
 
@@ -191,7 +205,11 @@ def test_a_dynamic_allocation_is_refused(space, memory_space):
 
 
 def test_atomics(space):
-    lines = ["%i = arith.index_cast %t : index to i32", "%x = arith.sitofp %i : i32 to f32", "%two = arith.constant 2.0 : f32"]
+    lines = [
+        "%i = arith.index_cast %t : index to i32",
+        "%x = arith.sitofp %i : i32 to f32",
+        "%two = arith.constant 2.0 : f32",
+    ]
     lines += [f"%c{k} = arith.constant {k} : index" for k in range(5)]
     for k, (kind, operand) in enumerate([("addf", "x"), ("maximumf", "x"), ("minnumf", "x"), ("mulf", "two")]):
         lines.append(f"%r{k} = memref.atomic_rmw {kind} %{operand}, %out[%c{k}] : (f32, memref<5xf32>) -> f32")

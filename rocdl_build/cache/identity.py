@@ -18,7 +18,11 @@ def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     iree_wheel = _wheel(iree.parents[2], "iree_base_compiler", "libIREECompiler") if iree else None
     wheel = _wheel(bindings.parents[1], "flydsl", "CAPI.so") if toolchain.bindings == DEFAULT_BINDINGS else None
     own = [
-        *(path for folder in ("compiler", "artifacts", "plan", "tasks") for path in (shipped.PACKAGE / folder).rglob("*.py")),
+        *(
+            path
+            for folder in ("compiler", "artifacts", "plan", "tasks")
+            for path in (shipped.PACKAGE / folder).rglob("*.py")
+        ),
         *shipped.PACKAGE.glob("*.py"),
         *(shipped.PIPELINES / "data").iterdir(),
         shipped.PIPELINES / "chips.toml",

@@ -25,7 +25,9 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--set", action="append", default=[], type=_assignment, metavar="OPTION=VALUE", help="set an option")
+    parser.add_argument(
+        "--set", action="append", default=[], type=_assignment, metavar="OPTION=VALUE", help="set an option"
+    )
 
 
 def add_project(parser: argparse.ArgumentParser) -> None:

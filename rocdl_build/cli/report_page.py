@@ -44,7 +44,9 @@ def render_report(session: Session, ends: Sequence[StageNode], current: set[Node
     by_stage: dict[str, float] = collections.defaultdict(float)
     for node in timed:
         by_stage[_label(node)] += node.outcome.seconds
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
     return environment.from_string((TEMPLATES / "report.html").read_text("utf-8")).render(
         project=session.project.root.name,
         targets=list(dict.fromkeys(last.plan.target.id for last in ends)),
@@ -53,7 +55,9 @@ def render_report(session: Session, ends: Sequence[StageNode], current: set[Node
         drawings=drawings,
         box=(_BOX_WIDTH, _BOX_HEIGHT),
         by_stage=sorted(by_stage.items()),
-        slowest=sorted(((node.name, node.outcome.seconds) for node in timed), key=lambda item: -item[1])[:_SLOWEST_SHOWN],
+        slowest=sorted(((node.name, node.outcome.seconds) for node in timed), key=lambda item: -item[1])[
+            :_SLOWEST_SHOWN
+        ],
     )
 
 
@@ -81,12 +85,19 @@ def _details(session: Session, last: StageNode, current: set[Node]) -> dict[str,
         kernels += built["kernels"]
         listing = binary_of(last).codegen(module, "assembly").blobs.get("object", b"").decode("utf-8", "replace")
         assembly[module] = _shortened(_lines(re.sub(r"(?s)\t\.amdgpu_metadata.*", "", listing)))
-    return {"kernel": last.root.folder, "target": last.plan.target.id, "kernels": kernels, "diffs": diffs, "assembly": assembly}
+    return {
+        "kernel": last.root.folder,
+        "target": last.plan.target.id,
+        "kernels": kernels,
+        "diffs": diffs,
+        "assembly": assembly,
+    }
 
 
 def _graph(pipeline: Pipeline, plan: TargetPlan) -> dict[str, Any]:
     """Steps run down each column, and a long stage takes several."""
-    boxes, titles, column = {}, [], 0
+    boxes: dict[str, dict[str, Any]] = {}
+    titles, column = [], 0
     for stage in plan.stages:
         titles.append((column * _COLUMN + 30, f"{stage.label}{' (shared)' * stage.shared}"))
         for number, action in enumerate(stage.actions):
@@ -95,7 +106,13 @@ def _graph(pipeline: Pipeline, plan: TargetPlan) -> dict[str, Any]:
         column += -(-len(stage.actions) // _ROWS_PER_COLUMN)
     paths = [_path(boxes[start], boxes[end]) for start, end in drawing.edges(pipeline, plan.stages)]
     height = max(box["y"] for box in boxes.values()) + _ROW
-    return {"pipeline": pipeline.name, "boxes": boxes, "titles": titles, "paths": paths, "size": (column * _COLUMN, height)}
+    return {
+        "pipeline": pipeline.name,
+        "boxes": boxes,
+        "titles": titles,
+        "paths": paths,
+        "size": (column * _COLUMN, height),
+    }
 
 
 def _path(start: dict[str, Any], end: dict[str, Any]) -> str:

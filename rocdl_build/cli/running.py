@@ -88,7 +88,9 @@ def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: dr
             print(summary)
     if not arguments.json:
         failures = f"{counted(result.tasks['failed'], 'task')} failed; " if not result.ok else ""
-        made = f"stopped after {selection.until}" if selection.until else counted(len(result.code_objects), "code object")
+        made = (
+            f"stopped after {selection.until}" if selection.until else counted(len(result.code_objects), "code object")
+        )
         runs = counted(result.codegen_runs, "back-end run")
         print(f"{failures}{made} in {shown(project.directory)} ({runs}, {result.seconds:.1f} s)")
     return 0 if result.ok else 1

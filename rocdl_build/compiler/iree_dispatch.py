@@ -104,7 +104,9 @@ def _add_kernel(function: Any, helpers: list[Any], module: Any) -> None:
         "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
         "kernel": ir.UnitAttr.get(),
     }
-    holder = ir.Operation.create("gpu.module", attributes={"sym_name": name}, regions=1, ip=ir.InsertionPoint(module.body))
+    holder = ir.Operation.create(
+        "gpu.module", attributes={"sym_name": name}, regions=1, ip=ir.InsertionPoint(module.body)
+    )
     with ir.InsertionPoint(holder.regions[0].blocks.append()):
         for helper in helpers:
             helper.clone()
@@ -140,7 +142,9 @@ def convert() -> str:
 
 def _error(location: Any, message: str) -> Diagnostic:
     found = re.search(r'"([^"]*)":(\d+):(\d+)', str(location))
-    return Diagnostic("error", message, found[1], int(found[2]), int(found[3])) if found else Diagnostic("error", message)
+    return (
+        Diagnostic("error", message, found[1], int(found[2]), int(found[3])) if found else Diagnostic("error", message)
+    )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def run(job: Job, log: Log) -> tuple[dict[str, Any], dict[str, bytes]]:
     top = module.operation
     if job.params.get("splice"):
         _splice_binaries(top, job.blobs)
-    blobs = {}
+    blobs: dict[str, bytes] = {}
     actions = msgspec.convert(job.params["actions"], list[Action])
     for action in run_actions(top, actions, log, singly=job.params.get("dump", False)):
         blobs[f"after/{len(blobs) + 1:02}-{action.name}"] = ops.text(top)

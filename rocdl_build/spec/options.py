@@ -45,7 +45,8 @@ class Option:
 def declare_option(name: str, table: OptionTable, origin: Origin) -> Option:
     if table.default is None:
         raise origin.error("an option needs a default")
-    kind = table.type or next(key for key, python in _TYPES.items() if type(table.default) is python)
+    inferred = next(key for key, python in _TYPES.items() if type(table.default) is python)
+    kind = table.type or inferred
     bare = Option(name, kind, table.default)
     choices = tuple(bare.convert(choice, origin / "choices") for choice in table.choices or ())
     aliases = tuple(map(kebab, listed(table.aliases)))

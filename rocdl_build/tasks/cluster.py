@@ -56,7 +56,9 @@ def run_on_worker(job: bytes, table: bytes, identity: dict[str, str], timeout: f
 
 
 class ClusterPool:
-    def __init__(self, address: str, table: ToolchainTable, identity: dict[str, str], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, address: str, table: ToolchainTable, identity: dict[str, str], warn: Callable[[str], None]
+    ) -> None:
         try:
             import distributed
         except ImportError:

@@ -88,7 +88,9 @@ def _with_ancestors(goals: list[Node]) -> set[Node]:
     return found
 
 
-def build(project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None) -> BuildResult:
+def build(
+    project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None
+) -> BuildResult:
     started = time.perf_counter()
     session = Session(project, options, listener)
     try:

@@ -34,7 +34,9 @@ class Graph:
             return [last.root for last in ends]
         found = [next((node for node in chain if node.stage.is_named(name)), None) for chain in chains]
         if not any(found):
-            raise ConfigError(unknown("stage", name, ["input", *(node.stage.name for chain in chains for node in chain)]))
+            raise ConfigError(
+                unknown("stage", name, ["input", *(node.stage.name for chain in chains for node in chain)])
+            )
         return [node for node in found if node is not None]
 
 
@@ -60,7 +62,9 @@ def _remaining(kernel: Kernel, plan: TargetPlan) -> Sequence[Stage]:
 def _kernel_nodes(engine: Engine, kernel: Kernel, plans: Sequence[TargetPlan]) -> Iterator[Node]:
     attach = (shipped.mlir_facts()["passes"]["attach-target"],)
     remaining = [_remaining(kernel, plan) for plan in plans]
-    is_attached = kernel.after is not None and not any(a.what == attach for stage in remaining[0] for a in stage.actions)
+    is_attached = kernel.after is not None and not any(
+        a.what == attach for stage in remaining[0] for a in stage.actions
+    )
     root = InputNode(engine, kernel, keep_targets=is_attached)
     yield root
     shared: dict[int, StageNode] = {}
@@ -85,7 +89,9 @@ def _kernel_nodes(engine: Engine, kernel: Kernel, plans: Sequence[TargetPlan]) -
             yield ListingNode(node, kinds)
     if kernel.outputs & {"bundle", "header", "host"}:
         yield (bundle := BundleNode(ends))
-        yield from (kind(bundle) for name, kind in (("header", HeaderNode), ("host", HostNode)) if name in kernel.outputs)
+        yield from (
+            kind(bundle) for name, kind in (("header", HeaderNode), ("host", HostNode)) if name in kernel.outputs
+        )
 
 
 def gpu_modules(nodes: Sequence[Node]) -> list[str]:

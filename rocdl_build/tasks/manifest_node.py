@@ -61,7 +61,9 @@ class ManifestNode(Node):
                 modules[module] = msgspec.convert(record, manifest.ModuleRecord)
             options = {name: last.plan.values[name] for name in ("wave-size", *last.root.kernel.pipeline.options)}
             kernels[last.root.folder].targets[last.plan.target.id] = manifest.TargetRecord(options, modules)
-        outputs = {name: value for node in self.parents if node in current for name, value in node.outcome.files.items()}
+        outputs = {
+            name: value for node in self.parents if node in current for name, value in node.outcome.files.items()
+        }
         complete = all(node in current for node in self.parents)
         return manifest.Manifest(manifest.MANIFEST_VERSION, complete, self.engine.identity, kernels, outputs)
 

@@ -166,7 +166,9 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     reasons = []
     for name in changed:
         if name.startswith("="):
-            before, after = (msgspec.json.encode(side.get(name)).decode().replace("null", "unset") for side in (old, new))
+            before, after = (
+                msgspec.json.encode(side.get(name)).decode().replace("null", "unset") for side in (old, new)
+            )
             reasons.append(f"{name[1:]} {before} → {after}")
         elif name != "the steps" or len(changed) == 1:
             reasons.append(f"{name} changed")

@@ -135,11 +135,16 @@ class HostNode(ReleaseNode):
         self.bundle = bundle
 
     def inputs(self) -> dict[str, Any]:
-        return {"the bundle": self.bundle.outcome.digests, "the host code": [end.outcome.digests["ir"] for end in self.ends]}
+        return {
+            "the bundle": self.bundle.outcome.digests,
+            "the host code": [end.outcome.digests["ir"] for end in self.ends],
+        }
 
     def compute(self) -> Reply:
         blobs = {f"ir/{number}": last.blob("ir") for number, last in enumerate(self.ends)}
-        blobs |= {f"bundle/{name.removesuffix('.hipfb')}": self.bundle.blob(name) for name in self.bundle.outcome.digests}
+        blobs |= {
+            f"bundle/{name.removesuffix('.hipfb')}": self.bundle.blob(name) for name in self.bundle.outcome.digests
+        }
         return self.engine.run(Job("host", {"isolated": self.root.outcome.facts["isolated"]}, blobs))
 
     def targets(self, modules: Sequence[str]) -> list[str]:

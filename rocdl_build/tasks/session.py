@@ -68,7 +68,9 @@ class Session:
         except (BuildError, OSError) as error:
             raise BuildError(self._clean_up_after(node, error)) from None
         reasons = self._reasons.get(node) or ("it was asked for",)
-        values: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(outcome, reasons=reasons, build=self.build_id))
+        values: dict[str, Any] = msgspec.to_builtins(
+            msgspec.structs.replace(outcome, reasons=reasons, build=self.build_id)
+        )
         return values
 
     def _clean_up_after(self, node: Node, error: Exception) -> Iterable[Diagnostic]:
@@ -87,7 +89,9 @@ class Session:
         assert isinstance(error, BuildError)
         return error.diagnostics
 
-    def settle(self, node: Node, status: str, values: dict[str, Any] | None = None, errors: Iterable[Diagnostic] = ()) -> None:
+    def settle(
+        self, node: Node, status: str, values: dict[str, Any] | None = None, errors: Iterable[Diagnostic] = ()
+    ) -> None:
         """Called in doit's own process, even if the task ran in a forked one."""
         if values and node.known is None:
             node.known = state.saved_outcome(values)
@@ -136,7 +140,9 @@ class Session:
         return merge_across_targets([*self._diagnostics, *self.engine.notices])
 
     def report(self, error: OSError) -> None:
-        self._diagnostics.append(Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path)))
+        self._diagnostics.append(
+            Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path))
+        )
 
     def _write_partial_manifest(self) -> None:
         """After a failed or partial build the old manifest would be false, so it lists what is current."""

@@ -125,7 +125,9 @@ class StageNode(Node):
         # Code objects appear only with the last stage, when every check has passed.
         if self.is_last and self.binary is not None:
             compiled = reply if self.binary is self else self.binary.reply()
-            files |= {f"{self.folder}/{name[4:]}": data for name, data in compiled.blobs.items() if name.startswith("out/")}
+            files |= {
+                f"{self.folder}/{name[4:]}": data for name, data in compiled.blobs.items() if name.startswith("out/")
+            }
         return files
 
     def targets(self, modules: Sequence[str]) -> list[str]:
@@ -148,7 +150,10 @@ class BinaryNode(StageNode):
     """Runs the back end on each gpu module by itself, then the rest of the stage on the host module."""
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"the target": key_of(self._request(())), "linked bitcode": self.root.library_digests}
+        return super().settings() | {
+            "the target": key_of(self._request(())),
+            "linked bitcode": self.root.library_digests,
+        }
 
     def recipe(self) -> Any:
         return [super().recipe(), self._request(()), self.root.library_digests]
@@ -189,7 +194,9 @@ class BinaryNode(StageNode):
         diagnostics = tuple(item for reply in compiled.values() for item in reply.diagnostics)
         if failed := [reply for reply in compiled.values() if reply.failed]:
             return replace(max(failed, key=lambda reply: reply.crashed), diagnostics=diagnostics)
-        rest = self.engine.run(self.job(1, **{f"binary/{name}": reply.blobs["binary"] for name, reply in compiled.items()}))
+        rest = self.engine.run(
+            self.job(1, **{f"binary/{name}": reply.blobs["binary"] for name, reply in compiled.items()})
+        )
         blobs, built = dict(rest.blobs), {}
         for module, reply in compiled.items():
             blobs[f"out/{module}.hsaco"] = reply.blobs["object"]

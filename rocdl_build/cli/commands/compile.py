@@ -33,4 +33,6 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.file, arguments.chip, arguments.output, arguments.pipeline, dict(arguments.set), output
     )
     kernel = dataclasses.replace(project.kernels[0], after=arguments.after)
-    return running.run_build(dataclasses.replace(project, kernels=(kernel,)), arguments, Selection(until=arguments.until))
+    return running.run_build(
+        dataclasses.replace(project, kernels=(kernel,)), arguments, Selection(until=arguments.until)
+    )

@@ -41,13 +41,21 @@ def run(arguments: argparse.Namespace) -> int:
 def _checks(project: Path | None) -> Iterator[Check]:
     machine = f"{platform.system()} {platform.machine()}"
     is_supported = machine == "Linux x86_64"
-    yield is_supported, "platform", machine + ("" if is_supported else "; the compiler wheels exist for Linux x86-64 only")
+    yield (
+        is_supported,
+        "platform",
+        machine + ("" if is_supported else "; the compiler wheels exist for Linux x86-64 only"),
+    )
     try:
         default_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=default_folder()):
             yield True, "cache", str(default_folder())
     except OSError as error:
-        yield False, "cache", f"{default_folder()}: {error.strerror}; set ROCDL_BUILD_CACHE to a folder you can write to"
+        yield (
+            False,
+            "cache",
+            f"{default_folder()}: {error.strerror}; set ROCDL_BUILD_CACHE to a folder you can write to",
+        )
     try:
         toolchain = _toolchain(project)
         yield True, "bindings", f"{toolchain.bindings} in {toolchain.bindings_folder}"

@@ -14,7 +14,20 @@ from rocdl_build.cli.output import print_json, print_table
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import read_limited, shown
 
-_COLUMNS = ("file", "name", "target", "wave_size", "vgprs", "agprs", "sgprs", "spills", "scratch", "lds", "code_size", "file_size")
+_COLUMNS = (
+    "file",
+    "name",
+    "target",
+    "wave_size",
+    "vgprs",
+    "agprs",
+    "sgprs",
+    "spills",
+    "scratch",
+    "lds",
+    "code_size",
+    "file_size",
+)
 _LARGEST = 2**32
 
 

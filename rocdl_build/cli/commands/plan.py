@@ -58,7 +58,12 @@ def _as_data(last: StageNode) -> dict[str, Any]:
         for stage in last.plan.stages
     ]
     names = {"kernel": last.root.folder, "target": last.plan.target.id, "pipeline": last.root.kernel.pipeline.name}
-    return names | {"options": last.plan.values, "stages": stages, "pass_pipeline": text, "without_equivalent": left_out}
+    return names | {
+        "options": last.plan.values,
+        "stages": stages,
+        "pass_pipeline": text,
+        "without_equivalent": left_out,
+    }
 
 
 def _print_stages(last: StageNode) -> None:
@@ -72,5 +77,7 @@ def _print_stages(last: StageNode) -> None:
                 condition = f"  (if {', '.join(action.needs)})" if action.needs else ""
                 print(f"   {mark}{action.name:<24} {drawing.describe(action)}{condition}")
     text, left_out = drawing.pass_pipeline(last.plan.stages)
-    print("\nAs mlir-opt --pass-pipeline" + (", less the steps marked *, which have no equivalent:" if left_out else ":"))
+    print(
+        "\nAs mlir-opt --pass-pipeline" + (", less the steps marked *, which have no equivalent:" if left_out else ":")
+    )
     print(text)

@@ -24,7 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise ConfigError(f"not a reproducer that this release can read: {error}", shown(arguments.file)) from None
     reply = run_alone(record.job, record.toolchain, record.timeout)
-    print_diagnostics(msgspec.structs.replace(item, file=shown(arguments.file), line=0, column=0) for item in reply.diagnostics)
+    print_diagnostics(
+        msgspec.structs.replace(item, file=shown(arguments.file), line=0, column=0) for item in reply.diagnostics
+    )
     if not reply.failed:
         print("The job succeeded this time.")
     return 1 if reply.failed else 0

@@ -48,7 +48,11 @@ def _rebuild(project: ProjectSpec, recorded: Manifest, folder: Path) -> list[Dia
         if not (result := drive.build(elsewhere, options, drive.Selection())).ok:
             return list(result.diagnostics)
         rebuilt = read_manifest(elsewhere.directory / MANIFEST_FILE)
-    notes = [f"the toolchain differs: {part}" for part, value in rebuilt.toolchain.items() if recorded.toolchain.get(part) != value]
+    notes = [
+        f"the toolchain differs: {part}"
+        for part, value in rebuilt.toolchain.items()
+        if recorded.toolchain.get(part) != value
+    ]
     first: dict[str, str] = {}
     # Outputs are listed in the order of the stages, so a kernel's first difference is the cause of the rest.
     for name in rebuilt.outputs | recorded.outputs:
@@ -57,7 +61,11 @@ def _rebuild(project: ProjectSpec, recorded: Manifest, folder: Path) -> list[Dia
     problems = []
     for kernel, name in first.items():
         old, new = recorded.kernels.get(kernel), rebuilt.kernels.get(kernel)
-        edited = [f"the {part} has changed" for part in ("source", "pipeline") if old and new and getattr(old, part) != getattr(new, part)]
+        edited = [
+            f"the {part} has changed"
+            for part in ("source", "pipeline")
+            if old and new and getattr(old, part) != getattr(new, part)
+        ]
         message = f"the rebuild first differs here, at stage {Path(name).stem}"
         problems.append(Diagnostic("error", message, shown(folder / name), notes=(*edited, *notes)))
     return problems

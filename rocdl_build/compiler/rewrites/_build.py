@@ -112,7 +112,9 @@ def per_element(function: Callable[..., Value], operands: Sequence[Value], kind:
 Values = Sequence[Value]
 
 
-def branch(condition: Value, kinds: Sequence[Type], then: Callable[[], Values], otherwise: Callable[[], Values] = tuple) -> Values:
+def branch(
+    condition: Value, kinds: Sequence[Type], then: Callable[[], Values], otherwise: Callable[[], Values] = tuple
+) -> Values:
     op = ir.Operation.create("scf.if", list(kinds), [condition], regions=2)
     for region, build in zip(op.regions, (then, otherwise), strict=True):
         with ir.InsertionPoint(region.blocks.append()):

@@ -5,7 +5,12 @@ from typing import Any
 from rocdl_build.compiler import ops
 from rocdl_build.compiler.bindings import ir
 
-_LIMITS = ("known_block_size", "rocdl.reqd_work_group_size", "rocdl.flat_work_group_size", "rocdl.max_flat_work_group_size")
+_LIMITS = (
+    "known_block_size",
+    "rocdl.reqd_work_group_size",
+    "rocdl.flat_work_group_size",
+    "rocdl.max_flat_work_group_size",
+)
 
 
 def rewrite(module: ops.Op, options: dict[str, Any]) -> None:

@@ -16,6 +16,8 @@ def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
         if not len(function.regions[0].blocks):
             # An outside function: upstream has given it a body that calls the wrapper.
             attributes = dict(inner.attributes.items()) | {"linkage": function.attributes["linkage"]}
-            ir.Operation.create(inner.name, attributes=attributes, regions=1, loc=inner.location, ip=ir.InsertionPoint(inner))
+            ir.Operation.create(
+                inner.name, attributes=attributes, regions=1, loc=inner.location, ip=ir.InsertionPoint(inner)
+            )
             inner.erase()
         function.erase()

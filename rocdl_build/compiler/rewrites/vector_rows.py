@@ -72,5 +72,7 @@ def _inserted(vector: Value, position: list[Value], item: Value) -> Value:
         return item
     changed = _inserted(_extracted(vector, position[:1]), position[1:], item)
     for number in range(vector.type.shape[0]):
-        vector = _with_row(vector, number, b.select(b.compare("eq", position[0], number), changed, _row(vector, number)))
+        vector = _with_row(
+            vector, number, b.select(b.compare("eq", position[0], number), changed, _row(vector, number))
+        )
     return vector
