@@ -62,6 +62,10 @@ def test_no_entry_can_write_outside_the_build_folder(machine, tmp_path):
         reply = unseal(entry.name, entry.read_bytes())
         reply.blobs["out/../../../../escaped"] = b"x"
         entry.write_bytes(seal(entry.name, reply))
+        if "pack" in reply.facts:
+            reply.blobs.clear()
+            reply.blobs["../../escaped"] = b"x"
+            entry.write_bytes(seal(entry.name, reply))
     space = Workspace(tmp_path / "victim").project(**KERNELS)
     assert "leads outside the build folder" in space.build("--remote-cache", tmp_path / "shared", status=1).err
     assert not list(tmp_path.rglob("escaped"))
@@ -84,6 +88,7 @@ def test_s3(machine, s3):
     )
     second = machine("second", "--remote-cache", s3.url, "--remote-read-only", env=s3.environment)
     assert second.runs == 0 and second.tree == first.tree and "warning" not in first.err + second.err
+    assert second.json["remote_hits"] == 2 + 2 * len(KERNELS)  # the plan, then each kernel's input and pack
     denied = machine(
         "denied", "--remote-cache", s3.url, env=s3.environment | {"AWS_SECRET_ACCESS_KEY": f"{SECRET}-wrong"}
     )

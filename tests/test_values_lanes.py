@@ -278,3 +278,30 @@ def test_subgroup_reduce_case_and_vectors(space):
         device.launch(values, out, bare=True)
         totals = values.reshape(-1, device.wave, 2).sum(axis=1)
         np.testing.assert_array_equal(out, totals.repeat(device.wave, axis=0))
+
+
+def test_all_reduce_after_branches_have_joined(space):
+    source = reduction("""cf.cond_br %wanted, ^keep, ^join(%zero : i32)
+    ^keep: memref.store %zero, %out[%t] : memref<?xi32>
+      cf.br ^join(%x : i32)
+    ^join(%v: i32):
+      %r = gpu.all_reduce add %v {} : (i32) -> i32""")
+    for device in devices(space, source, "gfx942,gfx1100"):
+        assert set(run(device, range(-10, 60))) == {sum(range(60))}
+
+
+def test_a_helper_with_gpu_ops_that_a_launch_calls(space):
+    source = """func.func @total(%x: i32) -> i32 { %s = gpu.subgroup_reduce add %x : (i32) -> i32
+      return %s : i32 }
+    func.func @outer(%x: i32) -> i32 { %s = call @total(%x) : (i32) -> i32
+      return %s : i32 }
+    func.func @go(%m: memref<?xi32>, %n: index) {
+      gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n) threads(%t, %h, %i) in (%j = %n, %k = %n, %l = %n) {
+        %x = memref.load %m[%t] : memref<?xi32>
+        %s = func.call @outer(%x) : (i32) -> i32
+        memref.store %s, %m[%t] : memref<?xi32>
+        gpu.terminator }
+      return }"""
+    (device,) = devices(space, source, "gfx942")
+    device.launch(values := np.arange(5, dtype="i4"), block=(5,), name="go_kernel")
+    assert set(values) == {10}

@@ -10,6 +10,7 @@ from support import case, disassembly, kernel
 A = np.arange(16, dtype="f4").reshape(4, 4) - 5
 B = (np.arange(16, dtype="f4").reshape(4, 4) % 5) - 1
 M, V = "memref<4x4xf32>", "vector<4x4xf32>"
+LDS = "memref<4x4xf32, #gpu.address_space<workgroup>>"
 MATMUL = """{indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>,
   affine_map<(i, j, k) -> (i, j)>], iterator_types = ["parallel", "parallel", "reduction"]}"""
 DOT = """{indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> ()>],
@@ -96,6 +97,15 @@ VECTORS = {
         f"%r = vector.gather %flat[%c0][%at], %mask, %b : memref<16xf32>, vector<4x4xindex>, vector<4x4xi1>, {V} into {V}",
         np.where(CORNER, A, B),
     ),
+    "through-lds": (
+        f"%w = memref.alloc() : {LDS}\nvector.transfer_write %a, %w[%c0, %c0] : {V}, {LDS}\ngpu.barrier\n"
+        f"%r = vector.transfer_read %w[%c0, %n], %pad : {LDS}, {V}",
+        np.pad(A[:, 3:], ((0, 0), (0, 3)), constant_values=7),
+    ),
+    "fma-and-shuffle": (
+        f"%f = vector.fma %a, %b, %a : {V}\n%r = vector.shuffle %f, %b [7, 0, 1, 4] : {V}, {V}",
+        np.vstack([A * B + A, B])[[7, 0, 1, 4]],
+    ),
     "dynamic-row": (
         f"%s = vector.extract %a[%n] : vector<4xf32> from {V}\n%r = vector.insert %s, %b[%c0] : vector<4xf32> into {V}",
         np.vstack([A[3], B[1:]]),
@@ -146,6 +156,10 @@ def check(space, body, expected):
     for device in devices(space, program(body), "gfx803,gfx1201"):
         out = np.zeros((4, 4), "f4")
         device.launch(A.copy(), B.copy(), out, ctypes.c_int64(3), block=(1,))
+        np.testing.assert_array_equal(out, expected)
+    for device in devices(space, program(body), "gfx942", "--set", "index-bitwidth=32"):
+        out = np.zeros((4, 4), "f4")
+        device.launch(A.copy(), B.copy(), out, ctypes.c_int32(3), block=(1,), index=ctypes.c_int32)
         np.testing.assert_array_equal(out, expected)
 
 

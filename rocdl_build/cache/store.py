@@ -14,6 +14,7 @@ from rocdl_build.jobs import Reply
 
 # Entries of another layout live in another folder.
 LAYOUT = "v1"
+KEY = "[0-9a-f]{64}"
 _CHECK_BYTES = 32
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -63,6 +64,9 @@ class LocalStore:
             os.utime(path)  # pruning goes by last use
         return unseal(key, data)
 
+    def has(self, key: str) -> bool:
+        return os.path.exists(f"{self.folder}/{entry_name(key)}")
+
     def put(self, key: str, sealed: bytes) -> None:
         write_atomically(self.folder / entry_name(key), sealed)
 
@@ -78,7 +82,7 @@ class LocalStore:
 
     def usage(self) -> tuple[int, int]:
         """Entries and bytes."""
-        entries = self._files("[0-9a-f]{64}")
+        entries = self._files(KEY)
         return len(entries), sum(size for _, size, _ in entries)
 
     def prune(self, limit: int) -> int:
@@ -86,7 +90,7 @@ class LocalStore:
         for written, _, path in self._files(rf"\.[0-9a-f]{{16}}{PARTIAL_SUFFIX}"):
             if written < time.time() - _ABANDONED_AFTER_SECONDS:
                 path.unlink(missing_ok=True)
-        entries = self._files("[0-9a-f]{64}")
+        entries = self._files(KEY)
         total, removed = sum(size for _, size, _ in entries), 0
         for _, size, path in entries:
             if total <= limit:

@@ -1,11 +1,12 @@
 """Memory, the local store and the remote one, as one cache in which each key is made at most once."""
 
+import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from rocdl_build.cache.store import LocalStore, seal
+from rocdl_build.cache.store import KEY, LocalStore, seal
 from rocdl_build.files import shown
 from rocdl_build.jobs import Reply
 
@@ -58,6 +59,24 @@ class Cache:
             # Read back when its turn comes, so that a long queue of uploads holds no memory.
             remote.put(key, (lambda: self._sealed(key)) if self._is_writable else (lambda: sealed))
         return reply
+
+    def fetch_pack(self, key: str) -> None:
+        """Copies the entries of a pack to the local store, which checks each when it is read."""
+        if self.remote and (found := self.remote.get(key)):
+            members = {name: sealed for name, sealed in found[0].blobs.items() if re.fullmatch(KEY, name)}
+            for name, sealed in members.items():
+                self._keep(name, sealed)
+            if self._is_writable:
+                self._shared |= {key, *members}
+
+    def share_pack(self, key: str, members: Sequence[str]) -> None:
+        def pack() -> bytes | None:
+            entries = {name: sealed for name in members if (sealed := self._sealed(name))}
+            return seal(key, Reply({"pack": True}, entries)) if entries.keys() == set(members) else None
+
+        if self.remote and key not in self._shared:
+            self._shared.add(key)
+            self.remote.put(key, pack, unless_present=True)
 
     def _sealed(self, key: str) -> bytes | None:
         return seal(key, reply) if (reply := self.local.get(key)) else None

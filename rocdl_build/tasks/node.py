@@ -81,12 +81,15 @@ class Node:
         engine = self.engine
         return self.settings() | {"the toolchain": engine.identity_key, _REMOTE: engine.upload_mark}
 
+    def key(self) -> str:
+        return self.engine.key(type(self).__name__, self.recipe())
+
     def reply(self) -> Reply:
         def compute() -> Reply:
             self.was_computed = True
             return self.compute()
 
-        return self.engine.cache.obtain(self.engine.key(type(self).__name__, self.recipe()), compute, self.is_shared)
+        return self.engine.cache.obtain(self.key(), compute, self.is_shared)
 
     @property
     def outcome(self) -> Outcome:

@@ -11,7 +11,7 @@ from rocdl_build.cache.keys import digest
 from rocdl_build.errors import BuildError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
-from rocdl_build.tasks import state
+from rocdl_build.tasks import packs, state
 from rocdl_build.tasks.engine import Engine, RunOptions
 from rocdl_build.tasks.folder import BuildFolder
 from rocdl_build.tasks.graph import Graph
@@ -65,6 +65,8 @@ class Session:
             self.folder.publish(node.name, files, outcome.files)
             if node is self.graph.manifest:
                 self._sweep()
+            elif not node.parents:
+                packs.fetch_pack(self.graph.by_kernel[node.folder])
         except (BuildError, OSError) as error:
             raise BuildError(self._clean_up_after(node, error)) from None
         reasons = self._reasons.get(node) or ("it was asked for",)
@@ -133,6 +135,9 @@ class Session:
                 self.folder.compact()
         except OSError as error:
             self.report(error)
+        for nodes in self.graph.by_kernel.values():
+            if set(map(self.statuses.get, nodes)) - {"up-to-date"} in ({"built"}, {"cached"}, {"built", "cached"}):
+                packs.share_pack(nodes)
         self.engine.close()
         if (remote := self.engine.cache.remote) and remote.is_down and self.engine.upload_mark:
             # Without doit's state the next build goes through the cache again, and makes up the uploads.

@@ -1,5 +1,8 @@
 """Lifts a block-wide op out of the branches that only some threads take, since it needs barriers."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from rocdl_build.compiler import ops
 from rocdl_build.compiler.bindings import ir
 from rocdl_build.compiler.diagnostics import Refusal
@@ -19,7 +22,8 @@ def _inputs(value: Value) -> list[Value] | None:
     if op is None:
         block, op = value.owner, value.owner.owner.operation
         if ops.is_kernel(op) and block == ops.body(op):
-            return []
+            # Past the arguments come the attributions, and a private one is each thread's own.
+            return [] if value.arg_number < len(ops.attribute(op, "function_type").inputs) else None
         if op.name == "scf.for" and value == block.arguments[0]:
             return list(op.operands)[:3]
     elif op.name in _SAME_FOR_BLOCK or op.name in ("gpu.all_reduce", STAND_IN):
@@ -46,8 +50,23 @@ def is_uniform(*values: Value) -> bool:
     return True
 
 
-def _diverges(parent: Op) -> bool:
-    if any(len(region.blocks) > 1 for region in parent.regions):
+def _reachable(start: Iterable[Any], without: Any = None) -> list[Any]:
+    found = [block for block in start if block != without]
+    for block in found:
+        found += [after for after in block.successors if after != without and after not in found]
+    return found
+
+
+def _is_passed_once(block: Any) -> bool:
+    """Whether every way through the region goes through `block`, and none comes back to it."""
+    avoids = any(not len(other.successors) for other in _reachable([block.region.blocks[0]], without=block))
+    return not avoids and block not in _reachable(block.successors)
+
+
+def _diverges(op: Op) -> bool:
+    """Whether the op that holds `op` can run it for some of its threads and not for others."""
+    parent = op.parent
+    if len(op.block.region.blocks) > 1 and not _is_passed_once(op.block):
         jumps = [op for op in ops.children(parent) if len(op.successors) > 1]
         return not is_uniform(*(jump.operands[0] for jump in jumps))
     if parent.name == "scf.while":
@@ -59,8 +78,8 @@ def _diverges(parent: Op) -> bool:
 def lift(stand_in: Op) -> None:
     """Afterwards every thread of the block reaches `stand_in`."""
     while True:
-        chain = [stand_in.parent]
-        while chain[-1].parent.name != "gpu.module":
+        chain = [stand_in]
+        while chain[-1].parent.parent.name != "gpu.module":
             chain.append(chain[-1].parent)
         if not any(map(_diverges, chain)):
             return
