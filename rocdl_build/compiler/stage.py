@@ -29,12 +29,13 @@ def run(job: Job, log: Log) -> tuple[dict[str, Any], dict[str, bytes]]:
     actions = msgspec.convert(job.params["actions"], list[Action])
     for action in run_actions(top, actions, log, singly=job.params.get("dump", False)):
         blobs[f"after/{len(blobs) + 1:02}-{action.name}"] = ops.text(top)
+    if job.params.get("last"):
+        # Before verifying: half-lowered IR is often invalid too, and the op that was left says more.
+        lowered.check(ops.walk(top), "host", log)
     top.verify()
     facts = survey(top)
     if job.params.get("split"):
         facts["symbols"] = _split(top, facts["modules"], job.params["kernels"], blobs, log)
-    if job.params.get("last"):
-        lowered.check(ops.walk(top), "host", log)
     return facts, blobs | {"text": ops.text(top), "ir": ops.bytecode(top)}
 
 
