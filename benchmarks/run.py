@@ -71,7 +71,7 @@ def peak_megabytes(process):
                 waiting += [pid for path in folder.glob("task/*/children") for pid in path.read_text().split()]
         time.sleep(0.5)
     assert process.returncode == 0
-    return max(peaks.values())
+    return peaks[Path(f"/proc/{process.pid}")], max(peaks.values())
 
 
 def scale_up(folder, ours, times):
@@ -80,7 +80,7 @@ def scale_up(folder, ours, times):
     before = ours.build(runs=PAIRS)
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    peak = peak_megabytes(
+    own, peak = peak_megabytes(
         subprocess.Popen(large.command, cwd=large.folder, env=os.environ | large.environment, **quiet)
     )
     seconds = time.perf_counter() - started
@@ -90,7 +90,7 @@ def scale_up(folder, ours, times):
         times["ten times the kernels, nothing changed, against our own"].append(
             (large.build(runs=0), ours.build(runs=0))
         )
-    print(f"Largest process with ten times the kernels: {peak:.0f} MB")
+    print(f"With ten times the kernels: the build process {own:.0f} MB, the largest process {peak:.0f} MB")
 
 
 def shared_cache(folder, ours, colds, times):
@@ -102,8 +102,8 @@ def shared_cache(folder, ours, colds, times):
             times["fresh checkout, warm S3 cache"].append((ours.build("--remote-cache", server.url, runs=0), cold))
 
 
-def scheduler_overhead(folder):
-    """Empty jobs, so that all of the time is the way there and back."""
+def scheduler_overhead(folder, ours, times):
+    """Empty jobs, so that all of the time is the way there and back; then a real build."""
     from distributed import Client
 
     with dask_cluster(folder / "dask", workers=2) as cluster, Client(cluster.address) as client:
@@ -121,6 +121,10 @@ def scheduler_overhead(folder):
         started = time.perf_counter()
         client.gather([job() for _ in range(count)])
         each = (time.perf_counter() - started) / count
+        ours.remove("build", "cache")
+        remote = ours.build("--cluster", cluster.address, runs=PAIRS)
+    ours.remove("build", "cache")
+    times["cold on two Dask workers, against our own"].append((remote, ours.build(runs=PAIRS)))
     print(
         f"Dask, for each job of 20 kB: {latency * 1000:.1f} ms there and back, {each * 1000:.1f} ms when many overlap"
     )
@@ -141,7 +145,7 @@ def main():
         if "s3" not in arguments.skip:
             shared_cache(folder, ours, colds, times)
         if "cluster" not in arguments.skip:
-            scheduler_overhead(folder)
+            scheduler_overhead(folder, ours, times)
         if "scale" not in arguments.skip:
             scale_up(folder, ours, times)
     print("| Case | Ours (s) | Other (s) | Ratio | Range |\n|---|---|---|---|---|")

@@ -65,7 +65,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     import difflib
 
     names = sorted(set(known))
-    if nearest := difflib.get_close_matches(name, names, n=1):
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
         return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
     choices = f"; known: {', '.join(names)}" if 0 < len(names) <= 16 else ""
     return f"unknown {kind} '{name}'{choices}"

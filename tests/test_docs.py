@@ -17,7 +17,9 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "console" in dict(blocks(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "console" in dict(blocks(page))], ids=lambda page: page.name
+)
 def test_the_page_runs(space, page):
     space.run("init")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

@@ -36,7 +36,7 @@ def test_list_forget_and_clean(project):
     assert "hsaco:scale/gfx1100" in project.doit("list", "--all").out
     project.build()
     project.doit("forget", "hsaco:scale/gfx942")
-    assert ran(project.doit()) == ["hsaco:scale/gfx942"]
+    assert ran(project.doit()) == ["hsaco:scale/gfx942", "manifest"]
     project.write("build/scale/notes.txt", "mine")
     project.doit("clean")
     assert list(tree(project.out)) == ["scale/notes.txt"]

@@ -140,3 +140,17 @@ def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, se
         history = [event() or event.__name__ for event in rng.choices(events, k=5)]
         rng.choice([space.build, space.doit])(status=None)
         assert tree(space.out) == space.clean_build(tmp_path / f"clean{step}"), history
+
+
+def test_what_a_killed_build_added_goes_when_its_edit_is_undone(space):
+    space.project(k=scale()).build()
+    before, state = tree(space.out), space.out / ".rocdl-build/doit.json"
+    saved = state.read_bytes()
+    space.project(k=scale() + scale("3.0", "second"), new=scale()).build("--kernel", "k", "--kernel", "new")
+    # As a kill leaves it: files of the new project, and doit's state and all other files of the old one.
+    state.write_bytes(saved)
+    for name, data in before.items():
+        (space.out / name).write_bytes(data)
+    (space.root / "kernels/new.mlir").unlink()
+    space.project(k=scale()).build()
+    assert tree(space.out) == before

@@ -60,6 +60,10 @@ class Cache:
             remote.put(key, (lambda: self._sealed(key)) if self._is_writable else (lambda: sealed))
         return reply
 
+    def obtain_quietly(self, key: str, make: Callable[[], Reply]) -> Reply:
+        """A local hit stays local, so that a build with nothing to do never calls the remote store."""
+        return self.local.get(key) or self.obtain(key, make)
+
     def fetch_pack(self, key: str) -> None:
         """Copies the entries of a pack to the local store, which checks each when it is read."""
         if self.remote and (found := self.remote.get(key)):

@@ -11,6 +11,8 @@ def _assignment(text: str) -> tuple[str, str]:
     name, sign, value = text.partition("=")
     if not (name and sign):
         raise argparse.ArgumentTypeError(f"expected OPTION=VALUE, got '{text}'")
+    if text.encode("utf-8", "replace").decode() != text:
+        raise argparse.ArgumentTypeError(f"{text!r} is not UTF-8")
     return name, value
 
 

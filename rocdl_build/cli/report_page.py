@@ -13,6 +13,7 @@ import jinja2
 from rocdl_build.cli.output import TEMPLATES
 from rocdl_build.plan import drawing
 from rocdl_build.plan.matrix import TargetPlan
+from rocdl_build.spec.chips import in_table_order
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.tasks.graph import chain_of
 from rocdl_build.tasks.node import Node
@@ -23,7 +24,7 @@ from rocdl_build.tasks.stage_nodes import StageNode
 _MOST_LINES = 3000
 _WIDEST_LINE = 400
 _SLOWEST_SHOWN = 12
-_BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW, _ROWS_PER_COLUMN = 170, 20, 232, 30, 16
+_BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW, _ROWS_PER_COLUMN = 170, 20, 232, 30, 23
 
 
 def render_report(session: Session, ends: Sequence[StageNode], current: set[Node]) -> str:
@@ -49,7 +50,7 @@ def render_report(session: Session, ends: Sequence[StageNode], current: set[Node
     )
     return environment.from_string((TEMPLATES / "report.html").read_text("utf-8")).render(
         project=session.project.root.name,
-        targets=list(dict.fromkeys(last.plan.target.id for last in ends)),
+        targets=[target.id for target in in_table_order({last.plan.target for last in ends})],
         rows=rows,
         details=details,
         drawings=drawings,

@@ -127,8 +127,12 @@ def select_targets(selectors: Iterable[str], origin: Origin) -> tuple[Target, ..
     kept = [target for target in wanted if not any(matches(target, *rule) for rule in excluded)]
     if not kept:
         raise origin.error("selects no chip; name one, such as gfx942 (`rocdl-build chips` lists them)")
+    return in_table_order(kept)
+
+
+def in_table_order(targets: Iterable[Target]) -> tuple[Target, ...]:
     order = list(chip_table())
-    return tuple(sorted(kept, key=lambda target: (order.index(target.chip.name), target.id)))
+    return tuple(sorted(targets, key=lambda target: (order.index(target.chip.name), target.id)))
 
 
 def bundle_conflict(targets: Iterable[Target]) -> str | None:

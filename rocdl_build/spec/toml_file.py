@@ -23,7 +23,9 @@ def read_toml(path: Path, kind: type[T]) -> tuple[T, Origin]:
     try:
         raw = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        raise ConfigError(f"invalid TOML: {error.msg}", shown(path), error.lineno, error.colno) from None
+        # Spelled out, since the culprit can be invisible: a no-break space, say.
+        found = f", at {text[error.pos]!a}" if error.pos < len(text) else ""
+        raise ConfigError(f"invalid TOML: {error.msg}{found}", shown(path), error.lineno, error.colno) from None
     except (RecursionError, ValueError) as error:
         raise ConfigError(f"invalid TOML: {error}", shown(path)) from None
     origin = Origin(path, (), text)

@@ -18,7 +18,7 @@ from rocdl_build.tasks.doit_tasks import SessionReporter, make_tasks
 from rocdl_build.tasks.engine import RunOptions
 from rocdl_build.tasks.graph import Graph
 from rocdl_build.tasks.node import Node
-from rocdl_build.tasks.session import Listener, Session
+from rocdl_build.tasks.session import SUCCESSES, Listener, Session
 from rocdl_build.tasks.stage_nodes import StageNode
 from rocdl_build.tasks.state import CheckedCodec
 
@@ -117,7 +117,7 @@ def _result(session: Session, diagnostics: list[Diagnostic], seconds: float) -> 
     code_objects = {
         (last.root.folder, last.plan.target.id, name.rpartition("/")[2][: -len(".hsaco")]): session.folder.path / name
         for last in session.graph.manifest.ends
-        if session.statuses.get(last) in ("built", "cached", "up-to-date")
+        if session.statuses.get(last) in SUCCESSES
         for name in last.outcome.files
         if name.endswith(".hsaco")
     }
@@ -127,7 +127,7 @@ def _result(session: Session, diagnostics: list[Diagnostic], seconds: float) -> 
         codegen_runs=len(session.engine.codegen_runs),
         code_objects=code_objects,
         diagnostics=tuple(diagnostics),
-        tasks={status: counts[status] for status in ("built", "cached", "up-to-date", "failed", "blocked")},
+        tasks={status: counts[status] for status in (*SUCCESSES, "failed", "blocked")},
         remote_hits=remote.hits if remote else 0,
         remote_uploads=remote.uploads if remote else 0,
         seconds=seconds,

@@ -30,7 +30,8 @@ class BuildFolder:
         self._owned: dict[str, dict[str, set[str]]] = {}
         self._owner_of: dict[str, str] = {}
         self._is_loaded = False
-        self.changed = False
+        # There from a build's first write until a whole build has swept the folder.
+        self._unswept = self.state / "unswept"
 
     def acquire(self, on_wait: Callable[[], None]) -> None:
         """Builds of one folder take turns. The kernel drops the lock however the process ends."""
@@ -64,7 +65,7 @@ class BuildFolder:
                 raise OSError(0, "an output's name leads outside the build folder", name)
         with self._lock:
             self._load()
-            self.changed = True
+            self._unswept.touch()
             with self._ledger.open("ab", buffering=0) as ledger:
                 ledger.write(b"\n" + b"\n".join(msgspec.json.encode([owner, name, digests[name]]) for name in files))
             for name in files:
@@ -91,8 +92,13 @@ class BuildFolder:
                 names = [name for name in self._owned[owner] if name.startswith(within)]
                 self._remove(owner, names, only_unchanged=True)
 
-    def compact(self) -> None:
+    @property
+    def needs_sweep(self) -> bool:
+        return self._unswept.exists()
+
+    def compact(self, was_swept: bool) -> None:
         with self._lock:
+            self._load()
             lines = [
                 msgspec.json.encode([owner, name, digest])
                 for owner, files in self._owned.items()
@@ -100,6 +106,8 @@ class BuildFolder:
                 for digest in digests
             ]
             write_atomically(self._ledger, b"\n".join(lines), self.state / "partial" / "ledger")
+            if was_swept:
+                self._unswept.unlink(missing_ok=True)
 
     def reload(self) -> None:
         """Takes in what forked processes have added."""
@@ -107,11 +115,12 @@ class BuildFolder:
             self._is_loaded = False
 
     def claim(self, owner: str, digests: Mapping[str, str]) -> None:
-        """Records files that are known to be ours, in case the ledger has lost them."""
+        """Confirms an up-to-date step's files: the ledger may have lost them, and a killed build added others."""
         with self._lock:
             self._load()
             for name, digest in digests.items():
                 self._note(owner, name, digest)
+            self._remove(owner, self._owned.get(owner, {}).keys() - digests.keys(), only_unchanged=True)
 
     def _note(self, owner: str, name: str, digest: str) -> None:
         previous = self._owner_of.get(name, owner)
@@ -137,7 +146,6 @@ class BuildFolder:
 
     def _remove(self, owner: str, names: Iterable[str], only_unchanged: bool) -> None:
         for name in list(names):
-            self.changed = True
             path, digests = self.path / name, self._owned[owner].pop(name)
             del self._owner_of[name]
             if path.is_file() and (not only_unchanged or file_digest(str(path)) in digests):

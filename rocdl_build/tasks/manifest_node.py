@@ -1,7 +1,7 @@
 """The last node: the manifest of everything else."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from rocdl_build.cache.keys import key_of
 from rocdl_build.jobs import Reply
 from rocdl_build.spec.project import MANIFEST_FILE
 from rocdl_build.tasks.engine import Engine
-from rocdl_build.tasks.node import Node
+from rocdl_build.tasks.folder import BuildFolder
+from rocdl_build.tasks.node import Node, Outcome
 from rocdl_build.tasks.release_nodes import binary_of
 from rocdl_build.tasks.stage_nodes import InputNode, StageNode
 
@@ -50,6 +51,10 @@ class ManifestNode(Node):
 
     def inputs(self) -> dict[str, Any]:
         return {"an output": key_of([node.outcome.files for node in self.parents])}
+
+    def reasons(self, saved: Outcome | None, folder: BuildFolder, with_inputs: bool = True) -> Iterator[str]:
+        found = list(super().reasons(saved, folder, with_inputs))
+        yield from found or ["other files were written since"] * folder.needs_sweep
 
     def describe(self, current: Container[Node]) -> manifest.Manifest:
         kernels = {root.folder: self._kernel(root) for root in self.roots}

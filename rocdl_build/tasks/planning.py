@@ -19,7 +19,7 @@ def checked_matrix(engine: Engine) -> Matrix:
             return Reply({"order": order_steps(pipeline)})
 
         edges = [(step.name, step.after, step.before, step.added) for step in pipeline.steps.values()]
-        return list(engine.cache.obtain(engine.key("order", edges), compute).facts["order"])
+        return list(engine.cache.obtain_quietly(engine.key("order", edges), compute).facts["order"])
 
     matrix = plan_matrix(engine.project.kernels, order)
     steps: dict[str, tuple[Action, Step]] = {}
@@ -32,7 +32,7 @@ def checked_matrix(engine: Engine) -> Matrix:
 
 def validate(engine: Engine, steps: list[tuple[Action, Step]]) -> None:
     job = Job("validate", {"actions": [action for action, _ in steps]})
-    reply = engine.cache.obtain(engine.key(job.kind, job.params), lambda: engine.run(job))
+    reply = engine.cache.obtain_quietly(engine.key(job.kind, job.params), lambda: engine.run(job))
     if reply.failed:
         raise BuildError(reply.diagnostics) if engine.options.cluster else ConfigError(reply.diagnostics[0].message)
     if "problem" in reply.facts:

@@ -18,6 +18,8 @@ from rocdl_build.tasks.graph import Graph
 from rocdl_build.tasks.node import Node, NodeFailure, Outcome, Unrepeatable
 from rocdl_build.tasks.planning import checked_matrix
 
+SUCCESSES = ("built", "cached", "up-to-date")
+
 
 class Listener:
     """Hears of a build's progress. The default is silence."""
@@ -87,7 +89,7 @@ class Session:
                 self.folder.publish(node.name, {name: error.reproducer}, {name: digest(error.reproducer)})
                 return error.with_replay(f"{self.folder.path}/{name}")
         if isinstance(error, OSError):
-            return [Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path))]
+            return [self._write_error(error)]
         assert isinstance(error, BuildError)
         return error.diagnostics
 
@@ -124,19 +126,19 @@ class Session:
     def finish(self) -> list[Diagnostic]:
         """Call once doit has saved its state. Returns every message, each once."""
         try:
-            good = [node for node, status in self.statuses.items() if status not in ("failed", "blocked")]
+            good = [node for node, status in self.statuses.items() if status in SUCCESSES]
             for node in good:
                 with contextlib.suppress(BuildError):
                     self._diagnostics += node.locate(node.outcome.diagnostics)
             if any(status != "up-to-date" for status in self.statuses.values()):
                 if self.graph.manifest not in good:
                     self._write_partial_manifest()
-                self.folder.claim(self.graph.manifest.name, {})
-                self.folder.compact()
+                self.folder.compact(was_swept=self.graph.manifest in self.statuses)
         except OSError as error:
             self.report(error)
         for nodes in self.graph.by_kernel.values():
-            if set(map(self.statuses.get, nodes)) - {"up-to-date"} in ({"built"}, {"cached"}, {"built", "cached"}):
+            statuses = set(map(self.statuses.get, nodes))
+            if statuses <= set(SUCCESSES) and statuses != {"up-to-date"}:
                 packs.share_pack(nodes)
         self.engine.close()
         if (remote := self.engine.cache.remote) and remote.is_down and self.engine.upload_mark:
@@ -145,9 +147,10 @@ class Session:
         return merge_across_targets([*self._diagnostics, *self.engine.notices])
 
     def report(self, error: OSError) -> None:
-        self._diagnostics.append(
-            Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path))
-        )
+        self._diagnostics.append(self._write_error(error))
+
+    def _write_error(self, error: OSError) -> Diagnostic:
+        return Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path))
 
     def _write_partial_manifest(self) -> None:
         """After a failed or partial build the old manifest would be false, so it lists what is current."""
