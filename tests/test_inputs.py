@@ -151,3 +151,8 @@ def test_a_sources_debug_information_survives(space):
     gpu.module @kernels { llvm.func @main() attributes {gpu.kernel, rocdl.kernel} { llvm.return loc("gen.py":77:1) } loc(fused<#sub>["gen.py":3:1]) }"""
     space.compile(debug, "gfx942")
     assert " 77 " in output_of("llvm-dwarfdump-22", "--debug-line", space.hsaco("gfx942"))
+
+
+def test_comparisons_and_spaced_brackets_are_not_nesting(space):
+    aliases = "".join(f"#set{n} = affine_set<(d0) : (d0<={n}, d0>=0) >\n" for n in range(300))
+    assert space.compile(aliases + scale(), "gfx942", "--json").runs == 1

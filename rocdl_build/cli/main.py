@@ -76,6 +76,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("rocdl-build: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
+    finally:
+        gc.freeze()  # spares the collection at exit
     print_diagnostics(diagnostics)
     if getattr(options, "json", False):
         print_json({"ok": False, "diagnostics": diagnostics})

@@ -1,7 +1,6 @@
 """Prepares a source's text for MLIR's parser, keeping its line numbers."""
 
 import functools
-import itertools
 import re
 
 from rocdl_build import limits
@@ -9,7 +8,7 @@ from rocdl_build.errors import Diagnostic
 from rocdl_build.jobs import SOURCE
 from rocdl_build.spec import shipped
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|//[^\n]*')
+_STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 
 
 def blanked(text: str) -> str:
@@ -28,11 +27,17 @@ def _place(text: str, offset: int) -> tuple[str, int, int]:
 
 def nesting_error(text: str) -> Diagnostic | None:
     """MLIR's parser recurses without a bound, so deep nesting would overflow its stack."""
-    code = blanked(text)
-    brackets = list(re.finditer(r"[\[\](){}]|(?<=\w)<|(?<![-\s])>", code))
-    steps = (1 if match[0] in "[({<" else -1 for match in brackets)
-    for match, depth in zip(brackets, itertools.accumulate(steps), strict=True):
-        if depth > limits.SOURCE_NESTING:
+    opened: list[str] = []
+    for match in re.finditer(r"[\[\](){}<]|(?<!-)>", blanked(text)):
+        if match[0] in "[({<":
+            opened.append(match[0])
+        elif match[0] != ">":
+            # A `<` that is still open here was a comparison.
+            while opened and opened.pop() == "<":
+                pass
+        elif opened[-1:] == ["<"]:
+            opened.pop()
+        if len(opened) > limits.SOURCE_NESTING:
             message = f"brackets are nested over the limit of {limits.SOURCE_NESTING} levels"
             return Diagnostic("error", message, *_place(text, match.start()))
     return None

@@ -14,13 +14,14 @@ from typing import Any
 import msgspec
 
 from rocdl_build.cache.identity import toolchain_identity
+from rocdl_build.cache.keys import key_of
 from rocdl_build.cache.remote import redacted
 from rocdl_build.cache.store import default_folder
 from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.jobs import Job, Reply
 from rocdl_build.spec.formats import ToolchainTable
 from rocdl_build.spec.origin import Origin
-from rocdl_build.spec.toolchain import find_toolchain
+from rocdl_build.spec.toolchain import Toolchain, find_toolchain
 from rocdl_build.tasks.pool import WorkerPool
 
 CONNECT_SECONDS = 10
@@ -29,30 +30,39 @@ _starting = threading.Lock()
 
 
 @functools.cache
-def _own_pool(toolchain: Any) -> WorkerPool:
+def _own_pool(toolchain: Toolchain, identity: str) -> WorkerPool:
+    """By identity too, so that processes started before an upgrade serve no build after it."""
     pool = WorkerPool(toolchain, os.cpu_count() or 1)
     atexit.register(pool.close)
     return pool
 
 
-def run_on_worker(job: bytes, table: bytes, identity: dict[str, str], timeout: float) -> tuple[str, str, bytes]:
+@functools.lru_cache(maxsize=64)
+def _admit(build: bytes) -> WorkerPool | str:
+    """This machine's pool for a build, or why it is refused. Worked out once per build."""
+    _, table, identity = msgspec.json.decode(build, type=tuple[str, ToolchainTable, dict[str, str]])
+    try:
+        toolchain = find_toolchain(table, Path.cwd(), Origin(None))
+    except ConfigError as error:
+        return error.diagnostic.message
+    own = toolchain_identity(toolchain, default_folder())
+    if differing := [part for part in identity if own.get(part) != identity[part]]:
+        return f"it has another toolchain ({', '.join(differing)})"
+    return _own_pool(toolchain, key_of(own))
+
+
+def run_on_worker(job: bytes, build: bytes, timeout: float) -> tuple[str, str, bytes]:
     """Runs in a Dask worker, and returns (its address, why it is refused, the reply).
 
     The job goes to a child process, so that an abort in LLVM leaves the Dask worker standing.
     """
     from distributed import get_worker
 
-    address = get_worker().address
-    try:
-        toolchain = find_toolchain(msgspec.json.decode(table, type=ToolchainTable), Path.cwd(), Origin(None))
-    except ConfigError as error:
-        return address, error.diagnostic.message, b""
-    own = toolchain_identity(toolchain, default_folder())
-    if differing := [part for part in identity if own.get(part) != identity[part]]:
-        return address, f"it has another toolchain ({', '.join(differing)})", b""
     with _starting:
-        pool = _own_pool(toolchain)
-    return address, "", msgspec.msgpack.encode(pool.run(msgspec.msgpack.decode(job, type=Job), timeout))
+        pool = _admit(build)
+    if isinstance(pool, str):
+        return get_worker().address, pool, b""
+    return get_worker().address, "", msgspec.msgpack.encode(pool.run(msgspec.msgpack.decode(job, type=Job), timeout))
 
 
 class ClusterPool:
@@ -68,7 +78,7 @@ class ClusterPool:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ConfigError(f"cannot reach the Dask scheduler {redacted(address)} ({type(error).__name__})") from None
-        self._table, self._identity, self._warn = msgspec.json.encode(table), identity, warn
+        self._build, self._warn = msgspec.json.encode([self._client.id, table, identity]), warn
         self._refused: dict[str, str] = {}
         self._is_lost = False
         self.size = max(sum(self._client.nthreads().values()), 2)
@@ -88,8 +98,7 @@ class ClusterPool:
             accepted = self._accepted() if self._refused else None
             if accepted == []:
                 raise ConnectionError(f"every worker is refused; {next(iter(self._refused.values()))}")
-            arguments = (job, self._table, self._identity, timeout)
-            future = self._client.submit(run_on_worker, *arguments, pure=False, workers=accepted)
+            future = self._client.submit(run_on_worker, job, self._build, timeout, pure=False, workers=accepted)
             if (answer := self._answer(future, accepted)) is None:
                 continue
             address, refusal, reply = answer
