@@ -113,3 +113,10 @@ def test_a_store_that_never_answers_is_given_up_and_its_url_is_redacted(machine)
         url = f"http://user:hunter2@{HOST}:{silent.getsockname()[1]}/cache?token=hunter2"
         run = machine("patient", "--remote-cache", url, more="[cache]\ntimeout = 1", env={"NO_PROXY": HOST})
     assert run.runs == 6 and run.err.count("warning") == 1 and "hunter2" not in run.out + run.err
+
+
+def test_an_unknown_protocol_is_misuse_whenever_it_is_first_needed(space):
+    message = "rocdl-build: error: the remote cache nosuch://x has a protocol that fsspec does not know"
+    assert space.project(k=scale()).build("--remote-cache", "nosuch://x", status=2).err.splitlines()[-1] == message
+    space.build()
+    assert space.build("--remote-cache", "nosuch://x", status=2).err.splitlines()[-1] == message

@@ -46,7 +46,7 @@ def test_the_lds_sizes_are_llvms_own_limits(space):
 
 
 def test_selectors():
-    assert ids("MI300X", "GFX90A", "RX 7900 XTX") == ["gfx90a", "gfx942", "gfx1100"]
+    assert ids("MI300X", "AMD Instinct MI300A", "GFX90A", "Radeon RX 7900 XTX") == ["gfx90a", "gfx942", "gfx1100"]
     assert ids("gfx942:xnack+:sramecc-", "gfx942:sramecc-:xnack+") == ["gfx942:sramecc-:xnack+"]
     assert ids("cdna") == ["gfx908", "gfx90a", "gfx942", "gfx950"]
     assert ids("!gfx908", "cdna:xnack-", "-mi355x") == ["gfx90a:xnack-", "gfx942:xnack-"]

@@ -66,7 +66,8 @@ def chip_table() -> dict[str, Chip]:
 
 
 def _squeezed(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.lower())
+    brands = shipped.table("chips")["brands"]
+    return "".join(word for word in re.split(r"[\s_-]", name.lower()) if word not in brands)
 
 
 def _chips_named(name: str, origin: Origin) -> tuple[list[Chip], bool]:

@@ -109,6 +109,8 @@ def build(
         diagnostics = session.finish()
     finally:
         session.close()
+    if session.misuse:
+        raise session.misuse
     return _result(session, diagnostics, time.perf_counter() - started)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rocdl_build.cache.keys import digest
-from rocdl_build.errors import BuildError, Diagnostic, merge_across_targets
+from rocdl_build.errors import BuildError, ConfigError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 from rocdl_build.tasks import packs, state
@@ -38,6 +38,7 @@ class Session:
         self.build_id = time.time_ns()
         # Each settled task's status: built, cached, up-to-date, failed or blocked.
         self.statuses: dict[Node, str] = {}
+        self.misuse: ConfigError | None = None
         self._diagnostics: list[Diagnostic] = []
         self._reasons: dict[Node, tuple[str, ...]] = {}
         try:
@@ -69,6 +70,10 @@ class Session:
                 self._sweep()
             elif not node.parents:
                 packs.fetch_pack(self.graph.by_kernel[node.folder])
+        except ConfigError as error:
+            # Found late, like a remote cache's missing package. doit would garble it on its way out of the thread.
+            self.misuse = error
+            raise BuildError([error.diagnostic]) from None
         except (BuildError, OSError) as error:
             raise BuildError(self._clean_up_after(node, error)) from None
         reasons = self._reasons.get(node) or ("it was asked for",)
