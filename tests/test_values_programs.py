@@ -318,3 +318,11 @@ def test_iree_offsets_dynamic_shapes_and_unused_bindings(space):
 def test_iree_errors_point_at_the_source(space):
     source = case("iree-dispatch").replace("arith.mulf %x, %factor", "arith.mulf %x, %missing")
     assert "k.mlir:17:23: error" in space.compile(source, "gfx942", "--pipeline", "iree-dispatch", status=1).err
+
+
+def test_an_iree_executable_with_globals_and_helpers(space):
+    space.compile(case("iree-executable"), "gfx942,gfx1100", "--pipeline", "iree-dispatch")
+    for chip in ("gfx942", "gfx1100"):
+        code = disassembly(space.hsaco(chip, module="d"))
+        assert all(word in code for word in ("v_med3_f32", "s_barrier", "buffer_store"))
+        assert [item["size"] for item in space.figures(chip, module="d")["arguments"]] == [8, 8, 4]

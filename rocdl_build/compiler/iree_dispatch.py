@@ -131,10 +131,13 @@ def convert() -> str:
     dispatches = [op for op in functions if any(inner.name.startswith("hal.interface.") for inner in _walk(op))]
     if not dispatches:
         return str(source.operation.get_asm(enable_debug_info=True))
+    helpers = [
+        op for op in _walk(source.operation) if op.name in ("func.func", "memref.global") and op not in dispatches
+    ]
     module = ir.Module.create(source.operation.location)
     for function in dispatches:
         with function.location:
-            _add_kernel(function, [op for op in functions if op not in dispatches], module)
+            _add_kernel(function, helpers, module)
     module.operation.verify()
     # Only custom form passes between the two MLIR builds. IREE's own memory space means global memory.
     return re.sub(r", #hal\.descriptor_type<\w+>", "", module.operation.get_asm(enable_debug_info=True))
