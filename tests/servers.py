@@ -113,7 +113,9 @@ def dask_cluster(folder, workers):
             client.wait_for_workers(before + 1, timeout=90)
             return process
 
-        start("scheduler", "--port", str(port))
+        scheduler = start("scheduler", "--port", str(port))
         client = stack.enter_context(Client(address, timeout=90, set_as_default=False))
         processes = [add_worker() for _ in range(workers)]
-        yield SimpleNamespace(address=address, client=client, workers=processes, add_worker=add_worker)
+        yield SimpleNamespace(
+            address=address, scheduler=scheduler, client=client, workers=processes, add_worker=add_worker
+        )

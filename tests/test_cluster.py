@@ -35,17 +35,29 @@ def rewrite(op, options):
 """
 
 
-def test_a_killed_workers_task_is_run_again(space, cluster, tmp_path):
-    flag = tmp_path / "stalled"
+def stalled_build(space, cluster, flag):
+    """A running build, and the worker on which one of its jobs has stalled."""
     space.write("stall.py", STALL_ONCE)
-    space.write(
-        "p.toml", f'extends = "rocdl"\n[pass.stall]\nrewrite = "stall.py"\nafter = "outline"\nwith.flag = "{flag}"'
-    )
+    step = f'[pass.stall]\nrewrite = "stall.py"\nafter = "outline"\nwith.flag = "{flag}"'
+    space.write("p.toml", f'extends = "rocdl"\n{step}')
     space.project(more='pipeline = "p.toml"', k=scale())
-    build = subprocess.Popen([*COMMAND, "build", "--cluster", cluster.address])
+    build = subprocess.Popen([*COMMAND, "build", "--cluster", cluster.address], stderr=subprocess.PIPE, text=True)
     wait_until(flag.exists)
-    next(worker for worker in cluster.workers if worker.pid == int(flag.read_text())).kill()
-    assert build.wait(90) == 0 and tree(space.out) == space.clean_build(tmp_path / "local")
+    return build, next(worker for worker in cluster.workers if worker.pid == int(flag.read_text()))
+
+
+def test_a_killed_workers_task_is_run_again(space, cluster, tmp_path):
+    build, worker = stalled_build(space, cluster, tmp_path / "stalled")
+    worker.kill()
+    assert "error" not in build.communicate(timeout=90)[1] and build.returncode == 0
+    assert tree(space.out) == space.clean_build(tmp_path / "local")
+
+
+def test_a_killed_scheduler_fails_the_build(space, cluster, tmp_path):
+    build, _ = stalled_build(space, cluster, tmp_path / "stalled")
+    cluster.scheduler.kill()
+    error = build.communicate(timeout=90)[1]
+    assert build.returncode == 1 and "the cluster could not run the job" in error and "Traceback" not in error
 
 
 def test_a_worker_with_another_toolchain_is_refused(space, tmp_path):

@@ -73,7 +73,9 @@ class ClusterPool:
             import distributed
         except ImportError:
             raise ConfigError("--cluster needs rocdl-build's `cluster` extra; install it") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Dask logs tracebacks for failures that we report ourselves. Its client has a level of its own.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
