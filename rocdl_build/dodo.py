@@ -46,8 +46,8 @@ DOIT_CONFIG = {
 
 
 def task_rocdl_build() -> Iterator[Any]:
-    # Code objects are named after gpu modules, which only the compiler can name.
-    _session.explain(state.read_outcomes(_session.state_file))
+    # Code objects are named after gpu modules, which only the compiler, or its last result, can name.
+    _session.current_nodes()
     graph, folder = _session.graph, os.path.relpath(_session.folder.path)
     files: dict[Node, list[str]] = {graph.manifest: graph.manifest.targets(())}
     with ThreadPoolExecutor(_session.engine.threads) as threads:

@@ -19,7 +19,7 @@ def run(job: Job, log: Log) -> tuple[dict[str, Any], dict[str, bytes]]:
     top = modules[0].operation
     if len(texts) > 1:
         raise Refusal(top, "the host code differs between targets, so no one host module serves them all")
-    if not any(len(op.regions[0].blocks) for op in ops.children(top, "llvm.func")):
+    if not any(map(ops.has_body, ops.children(top, "llvm.func"))):
         raise Refusal(top, "a host object is asked for, and the source has no host function")
     return {}, {"host.mlir": texts.pop(), "host.o": _compile(top, log)}
 

@@ -127,13 +127,11 @@ def _add_kernel(function: Any, helpers: list[Any], module: Any) -> None:
 
 def convert() -> str:
     source = ir.Module.parseFile(SOURCE)
-    functions = [op for op in _walk(source.operation) if op.name == "func.func"]
-    dispatches = [op for op in functions if any(inner.name.startswith("hal.interface.") for inner in _walk(op))]
+    symbols = [op for op in _walk(source.operation) if op.name in ("func.func", "memref.global")]
+    dispatches = [op for op in symbols if any(inner.name.startswith("hal.interface.") for inner in _walk(op))]
     if not dispatches:
         return str(source.operation.get_asm(enable_debug_info=True))
-    helpers = [
-        op for op in _walk(source.operation) if op.name in ("func.func", "memref.global") and op not in dispatches
-    ]
+    helpers = [op for op in symbols if op not in dispatches]
     module = ir.Module.create(source.operation.location)
     for function in dispatches:
         with function.location:

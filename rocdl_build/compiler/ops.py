@@ -39,6 +39,10 @@ def body(op: Op) -> Any:
     return op.regions[0].blocks[0]
 
 
+def has_body(function: Op) -> bool:
+    return len(function.regions[0].blocks) > 0
+
+
 def children(op: Op, name: str = "") -> list[Op]:
     ops = [child.operation for region in op.regions for block in region.blocks for child in block.operations]
     return [child for child in ops if child.name == name] if name else ops

@@ -60,10 +60,7 @@ def _prepared(data: bytes, log: Log) -> bytes:
     text, warnings = source_text.modernised(text)
     for warning in warnings:
         log.add(warning)
-    code = source_text.blanked(text)
-    if "gpu.launch_func" in code and "gpu.container_module" not in code:
-        text = source_text.as_container(text, code)
-    return text.encode("utf-8", "surrogateescape")
+    return source_text.as_container(text).encode("utf-8", "surrogateescape")
 
 
 def _from_bytecode(data: bytes, log: Log) -> Any:

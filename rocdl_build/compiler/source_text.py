@@ -65,9 +65,12 @@ def modernised(text: str) -> tuple[str, list[Diagnostic]]:
     return text, warnings
 
 
-def as_container(text: str, code: str) -> str:
+def as_container(text: str) -> str:
     """Adds `gpu.container_module`, without which a `gpu.launch_func` does not get past the parser."""
     mark = "gpu.container_module"
+    code = blanked(text) if "gpu.launch_func" in text else ""
+    if "gpu.launch_func" not in code or mark in code:
+        return text
     if opening := re.search(r'(?<![\w.@%#])(?:builtin\.)?module\b(?:\s*@(?:"[^"]*"|[\w$.-]+))?', code):
         end = opening.end()
         if attributes := re.compile(r"\s*attributes\s*\{(?=\s*(\})?)").match(code, end):

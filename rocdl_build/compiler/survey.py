@@ -28,7 +28,7 @@ def symbol_places(module: Any, everything: list[Any]) -> dict[str, tuple[str, in
     functions = ops.children(module, "llvm.func")
     kernels = [op for op in functions if ops.is_kernel(op)]
     places = {ops.symbol(op): place_of_op(op) for op in functions}
-    if declared := {ops.symbol(op) for op in functions if not len(op.regions[0].blocks)}:
+    if declared := {ops.symbol(op) for op in functions if not ops.has_body(op)}:
         for op in reversed(everything):
             if op.name == "llvm.call" and (callee := ops.attribute(op, "callee")) in declared:
                 places[callee] = place_of_op(op)

@@ -128,6 +128,10 @@ class Session:
                 node.known = saved[node.name]
         return found
 
+    def current_nodes(self) -> set[Node]:
+        """The nodes that are up to date by doit's saved state. From then on their outcomes are known."""
+        return {node for node, reasons in self.explain(state.read_outcomes(self.state_file)).items() if not reasons}
+
     def finish(self) -> list[Diagnostic]:
         """Call once doit has saved its state. Returns every message, each once."""
         try:
@@ -159,8 +163,7 @@ class Session:
 
     def _write_partial_manifest(self) -> None:
         """After a failed or partial build the old manifest would be false, so it lists what is current."""
-        stale = self.explain(state.read_outcomes(self.state_file))
-        current = {node for node, reasons in stale.items() if not reasons}
+        current = self.current_nodes()
         for node in current:
             self.folder.claim(node.name, node.outcome.files)
         if self.graph.manifest in self.statuses:

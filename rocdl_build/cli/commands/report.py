@@ -12,7 +12,6 @@ from rocdl_build.spec.project import MANIFEST_FILE
 from rocdl_build.tasks.drive import Selection, select_ends
 from rocdl_build.tasks.engine import RunOptions
 from rocdl_build.tasks.session import Session
-from rocdl_build.tasks.state import read_outcomes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
     session = Session(project, RunOptions(use_remote=False))
     try:
         session.lock()
-        stale = session.explain(read_outcomes(session.state_file))
         ends = select_ends(session.graph, Selection(arguments.kernel, arguments.chip))
-        page = render_report(session, ends, {node for node, reasons in stale.items() if not reasons})
+        page = render_report(session, ends, session.current_nodes())
     finally:
         session.close()
     path = arguments.output or project.directory / "report.html"

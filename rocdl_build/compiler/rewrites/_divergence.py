@@ -32,10 +32,7 @@ def _inputs(value: Value) -> list[Value] | None:
         return list(op.operands)
     if op.name not in ("scf.for", "scf.if", "scf.while"):
         return None
-    ends = [
-        ops.children(op)[-1],
-        *(child for child in ops.children(op) if child.name in ("scf.yield", "scf.condition")),
-    ]
+    ends = [child for child in ops.children(op) if child.name in ("scf.yield", "scf.condition")]
     return [*op.operands, *(operand for end in ends for operand in end.operands)]
 
 

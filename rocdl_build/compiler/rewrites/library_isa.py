@@ -10,7 +10,7 @@ _NAME = "__oclc_ISA_version"
 
 def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
     members = ops.children(module)
-    calls_out = any(op.name == "llvm.func" and not len(op.regions[0].blocks) for op in members)
+    calls_out = any(op.name == "llvm.func" and not ops.has_body(op) for op in members)
     if calls_out and _NAME not in map(ops.symbol, members):
         version = int(options["isa-version"])
         parsed = ir.Module.parse(

@@ -13,7 +13,7 @@ def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
     for name, function in list(functions.items()):
         if not name.startswith(_PREFIX) or (inner := functions.get(name.removeprefix(_PREFIX))) is None:
             continue
-        if not len(function.regions[0].blocks):
+        if not ops.has_body(function):
             # An outside function: upstream has given it a body that calls the wrapper.
             attributes = dict(inner.attributes.items()) | {"linkage": function.attributes["linkage"]}
             ir.Operation.create(
