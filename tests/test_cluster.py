@@ -63,7 +63,7 @@ def test_a_killed_scheduler_fails_the_build(space, cluster, tmp_path):
 def test_a_worker_with_another_toolchain_is_refused(space, tmp_path):
     for name in ("rocdl_build", "pipelines"):
         shutil.copytree(ROOT / name, tmp_path / "other" / name)
-    with (tmp_path / "other/rocdl_build/compiler/rewrites/clamp.py").open("a") as file:
+    with (tmp_path / "other/rocdl_build/rewrites/clamp.py").open("a") as file:
         file.write("# another release\n")
     space.project(k=scale(), more_work=case("tanh"))
     with dask_cluster(tmp_path / "dask", workers=0) as cluster:

@@ -20,7 +20,7 @@ def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     own = [
         *(
             path
-            for folder in ("compiler", "artifacts", "plan", "tasks")
+            for folder in ("worker", "rewrites", "artifacts", "plan", "tasks")
             for path in (shipped.PACKAGE / folder).rglob("*.py")
         ),
         *shipped.PACKAGE.glob("*.py"),

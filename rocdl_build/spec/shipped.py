@@ -9,7 +9,7 @@ import tomli
 PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the folder inside the package; a checkout keeps it beside the package.
 PIPELINES = PACKAGE / "pipelines" if (PACKAGE / "pipelines").is_dir() else PACKAGE.parent / "pipelines"
-REWRITES = PACKAGE / "compiler" / "rewrites"
+REWRITES = PACKAGE / "rewrites"
 
 
 @functools.cache

@@ -43,7 +43,7 @@ class _Worker:
         theirs, self.lifeline = os.pipe()
         self.is_ready = False
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "rocdl_build.compiler.worker", str(theirs), msgspec.json.encode(toolchain)],
+            [sys.executable, "-m", "rocdl_build.worker", str(theirs), msgspec.json.encode(toolchain)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,

@@ -1,0 +1,95 @@
+"""Thread geometry, and ways to move values between the lanes of a wave."""
+
+import math
+from collections.abc import Callable
+
+from rocdl_build.rewrites import _build as b
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Refusal
+from rocdl_build.worker.ops import Op, Value
+
+
+def known_block(op: Op) -> list[int] | None:
+    function = ops.enclosing(op, "gpu.func", "func.func", "llvm.func")
+    for name in ("known_block_size", "gpu.known_block_size"):
+        if name in function.attributes:
+            return list(function.attributes[name])
+    return None
+
+
+def _along(name: str, axis: int) -> Value:
+    return b.value(name, b.index(), dimension=ir.Attribute.parse(f"#gpu<dim {'xyz'[axis]}>"))
+
+
+def _extent(block: list[int] | None, axis: int) -> Value:
+    return b.constant(block[axis], b.index()) if block else _along("gpu.block_dim", axis)
+
+
+def wave_index(op: Op, wave: int) -> Value:
+    """(x + dimX * (y + dimY * z)) / wave size."""
+    block = known_block(op)
+    linear = b.constant(0, b.index())
+    if block and math.prod(block) <= wave:
+        return linear
+    for axis in (2, 1, 0):
+        if not block or block[axis] > 1:
+            linear = b.arith("addi", b.arith("muli", linear, _extent(block, axis)), _along("gpu.thread_id", axis))
+    return b.arith("divui", linear, wave)
+
+
+def wave_count(op: Op, wave: int) -> Value:
+    x, y, z = (_extent(known_block(op), axis) for axis in range(3))
+    return b.arith("divui", b.arith("addi", b.arith("muli", b.arith("muli", x, y), z), wave - 1), wave)
+
+
+def lane_id() -> Value:
+    return b.resize(b.value("gpu.lane_id", b.index()), b.integer(32))
+
+
+def require_within_wave(op: Op, width: int, wave: int) -> None:
+    if width > wave:
+        fix = "wave-size = 64 gives wave64 on the chips that have it" if width <= 64 else "no wave is that wide"
+        raise Refusal(op, f"{op.name} spans {width} lanes, and a wave has {wave}; {fix}")
+
+
+def by_words(move: Callable[[Value], Value], source: Value) -> Value:
+    """Cross-lane instructions move 32 bits, so other types go in pieces."""
+    kind, word = source.type, b.integer(32)
+    if kind == word:
+        return move(source)
+    if kind == b.index():
+        return b.resize(by_words(move, b.resize(source, b.integer(64))), kind)
+    if isinstance(kind, ir.VectorType):
+        size = 0 if kind.element_type == b.index() else kind.element_type.width
+        if size not in (8, 16) or kind.rank != 1 or size * kind.shape[0] % 32:
+            return b.per_element(lambda element: by_words(move, element), [source], kind)
+        packed = b.value("vector.bitcast", ir.VectorType.get([size * kind.shape[0] // 32], word), source)
+        return b.value("vector.bitcast", kind, by_words(move, packed))
+    whole = b.integer(kind.width)
+    if kind != whole:
+        return b.value("arith.bitcast", kind, by_words(move, b.value("arith.bitcast", whole, source)))
+    moved = b.resize(move(b.resize(source, word)), whole)
+    for shift in range(32, kind.width, 32):
+        piece = b.resize(move(b.resize(b.arith("shrui", source, shift), word)), whole)
+        moved = b.arith("ori", moved, b.arith("shli", piece, shift))
+    return moved
+
+
+def read_lane(source: Value, lane: Value) -> Value:
+    """`lane` must be the same in every lane."""
+    return by_words(lambda word: b.value("rocdl.readlane", word.type, word, lane), source)
+
+
+def active_lanes(wave: int) -> Value:
+    return b.value("rocdl.ballot", b.integer(wave), b.constant(1, b.integer(1)))
+
+
+def over_lanes(mask: Value, carried: b.Values, step: Callable[..., b.Values]) -> b.Values:
+    """Calls `step(lane, *carried)` for each lane in `mask`, lowest first."""
+
+    def next_lane(left: Value, *values: Value) -> b.Values:
+        lane = b.resize(b.value("math.cttz", left.type, left), b.integer(32))
+        return [b.arith("andi", left, b.arith("subi", left, 1)), *step(lane, *values)]
+
+    return b.while_loop([mask, *carried], lambda left, *_: b.compare("ne", left, 0), next_lane)[1:]

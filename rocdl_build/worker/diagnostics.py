@@ -1,0 +1,108 @@
+"""Collects what MLIR, LLVM and rewrites have to say during one job."""
+
+import os
+import re
+from typing import Any
+
+from rocdl_build.errors import Diagnostic, Severity
+from rocdl_build.jobs import NORMALISED, SOURCE, symbol_place
+from rocdl_build.spec import shipped
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op
+
+MOST_PER_JOB = 20
+
+
+class Refusal(Exception):
+    """The input cannot be built. Raise it with the op to blame."""
+
+    def __init__(self, op: Op, message: str) -> None:
+        self.diagnostic = at_op(op, "error", message)
+
+
+class Failed(Exception):
+    """Ends a job whose errors are already in the log."""
+
+
+def _file_locations(location: Any) -> list[Any]:
+    if isinstance(location, ir.FileLineColLoc):
+        return [location]
+    if isinstance(location, ir.CallSiteLoc):
+        return _file_locations(location.callee) + _file_locations(location.caller)
+    if isinstance(location, ir.FusedLoc):
+        return [found for part in location.locations for found in _file_locations(part)]
+    return _file_locations(location.child_loc) if isinstance(location, ir.NameLoc) else []
+
+
+def place(location: Any) -> tuple[str, int, int]:
+    found = [(item.filename, item.start_line, item.start_col) for item in _file_locations(location)]
+    return next((item for item in found if item[0] in (SOURCE, NORMALISED)), found[0] if found else ("", 0, 0))
+
+
+def place_of_op(op: Op) -> tuple[str, int, int]:
+    while not (found := place(op.location))[1] and op.parent is not None:
+        op = op.parent
+    return found
+
+
+def at_op(op: Op, severity: Severity, message: str) -> Diagnostic:
+    return Diagnostic(severity, message, *place_of_op(op))
+
+
+class Log:
+    def __init__(self) -> None:
+        self.items: list[Diagnostic] = []
+
+    @property
+    def failed(self) -> bool:
+        return any(item.severity == "error" for item in self.items)
+
+    def add(self, item: Diagnostic) -> None:
+        # After the first error at a place come only its consequences, such as "failed to legalize".
+        same = [old for old in self.items if old.severity == item.severity]
+        if item.severity == "error":
+            repeated = any(item.line and (old.file, old.line) == (item.file, item.line) for old in same)
+        else:
+            repeated = False
+        if not repeated and item not in same and len(same) < MOST_PER_JOB:
+            self.items.append(item)
+
+    def stop_on_error(self) -> None:
+        if self.failed:
+            raise Failed
+
+    def handle(self, diagnostic: Any) -> bool:
+        severities: dict[Any, Severity] = {
+            ir.DiagnosticSeverity.ERROR: "error",
+            ir.DiagnosticSeverity.WARNING: "warning",
+        }
+        if severity := severities.get(diagnostic.severity):
+            notes = [_message(note) for note in diagnostic.notes]
+            kept = tuple(note[:400] for note in notes if not note.startswith("see current operation"))
+            # A failed conversion appends the whole op in generic form, which the source line shows better.
+            message = re.sub(r'(illegal|legalize operation \S+): (%|"\w+\.).*', r"\1", _message(diagnostic), flags=re.S)
+            self.add(Diagnostic(severity, message[:1000], *place(diagnostic.location), notes=kept[:3]))
+        return True
+
+    def drain_llvm_output(self) -> None:
+        """LLVM reports some errors only on file descriptor 2, and then returns a wrong binary."""
+        output = os.pread(2, 1 << 20, 0).decode("utf-8", "replace")
+        if not output:
+            return
+        os.ftruncate(2, 0)
+        failures = "|".join(shipped.mlir_facts()["llvm-output"]["failures"])
+        for line in map(str.strip, output.splitlines()):
+            message = re.sub(r"^(error|warning): (<unknown>:0:0: )?", "", line)
+            if re.search(failures, line) and not line.startswith("warning"):
+                # MLIR's own word on it, such as "lld invocation failed", has no place and adds nothing.
+                self.items = [item for item in self.items if item.line or item.message.startswith("LLVM: ")]
+                self.add(Diagnostic("error", f"LLVM: {message}", symbol_place(line)))
+            elif line.startswith("warning"):
+                self.add(Diagnostic("warning", f"LLVM: {message}", symbol_place(line)))
+
+
+def _message(diagnostic: Any) -> str:
+    try:
+        return str(diagnostic.message)
+    except (UnicodeDecodeError, TypeError, RuntimeError):
+        return "unexpected bytes that are not UTF-8"
