@@ -1,0 +1,19 @@
+"""What every shipped rewrite is."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from rocdl_build.worker.ops import Op
+
+
+class Rewrite(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
+    """A frozen value whose fields are its step's `with`."""
+
+    def triggers(self) -> Sequence[str]:
+        """Op names or globs. Where the IR has none of them the rewrite is skipped; with none it always runs."""
+        return ()
+
+    def apply(self, op: Op) -> None:
+        """Changes the anchor op in place. Raises Refusal for input that it cannot lower."""
+        raise NotImplementedError
