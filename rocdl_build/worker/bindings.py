@@ -2,11 +2,16 @@
 
 import importlib
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    # The default package's stubs stand for whichever package is loaded.
+    from flydsl._mlir._mlir_libs._mlir import ir as ir
+    from flydsl._mlir._mlir_libs._mlir import passmanager as passmanager
+else:
+    ir = passmanager = None
 
 package = ""
-ir: Any = None
-passmanager: Any = None
 
 
 def load(name: str) -> None:

@@ -1,16 +1,25 @@
-"""Small questions about operations."""
+"""Small questions about operations.
+
+The stubs lack the base class of `ir.Operation`, so mypy takes its members for Any. The functions here give them types.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import fnmatch
 import io
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rocdl_build.worker.bindings import ir, passmanager
 
-Op = Any
-Value = Any
-Type = Any
+if TYPE_CHECKING:
+    Op = ir.Operation
+    Type = ir.Type
+    Value = ir.Value[ir.Type]
+else:
+    # Stand-ins, so that a module can be imported where the bindings are not loaded.
+    Op = Type = Value = Any
 
 
 def walk(root: Op) -> list[Op]:
@@ -18,7 +27,7 @@ def walk(root: Op) -> list[Op]:
     found: list[Op] = []
     advance = ir.WalkResult.ADVANCE
 
-    def visit(op: Op) -> Any:
+    def visit(op: Op) -> ir.WalkResult:
         found.append(op)
         return advance
 
@@ -35,28 +44,89 @@ def matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
     return {name for pattern in patterns for name in fnmatch.filter(distinct, pattern)}
 
 
-def body(op: Op) -> Any:
-    return op.regions[0].blocks[0]
+def operands(op: Op) -> list[Value]:
+    return list(op.operands)
+
+
+def results(op: Op) -> list[Value]:
+    return list(op.results)
+
+
+def result(op: Op) -> Value:
+    """The result of an op that has exactly one."""
+    only: Value = op.result
+    return only
+
+
+def regions(op: Op) -> list[ir.Region]:
+    return list(op.regions)
+
+
+def body(op: Op) -> ir.Block:
+    return regions(op)[0].blocks[0]
 
 
 def has_body(function: Op) -> bool:
-    return len(function.regions[0].blocks) > 0
+    return len(regions(function)[0].blocks) > 0
 
 
 def children(op: Op, name: str = "") -> list[Op]:
-    ops = [child.operation for region in op.regions for block in region.blocks for child in block.operations]
+    ops = [child.operation for region in regions(op) for block in region.blocks for child in block.operations]
     return [child for child in ops if child.name == name] if name else ops
 
 
+def parent(op: Op) -> Op:
+    holder: Op | None = op.parent
+    if holder is None:
+        raise LookupError(f"{op.name} has no parent")
+    return holder
+
+
 def enclosing(op: Op, *names: str) -> Op:
-    while op is not None and op.name not in names:
-        op = op.parent
-    return op
+    """The nearest op with one of these names, starting at `op` itself."""
+    found: Op | None = op
+    while found is not None:
+        if found.name in names:
+            return found
+        found = found.parent
+    raise LookupError(f"{op.name} is not inside {' or '.join(names)}")
+
+
+def is_inside(op: Op, outer: Op) -> bool:
+    """Whether `op` is at or below `outer`."""
+    found: Op | None = op
+    while found is not None and found != outer:
+        found = found.parent
+    return found is not None
+
+
+def attributes(op: Op) -> dict[str, ir.Attribute]:
+    """A copy: changing it does not change the op."""
+    return dict(op.attributes.items())
 
 
 def attribute(op: Op, name: str, default: Any = None) -> Any:
-    """The Python value of an integer or string attribute."""
+    """The Python value of an attribute of any kind that has one."""
     return op.attributes[name].value if name in op.attributes else default
+
+
+def integer_attribute(op: Op, name: str, default: int | None = None) -> int:
+    """Without a default, the op must have the attribute."""
+    if default is not None and name not in op.attributes:
+        return default
+    return ir.IntegerAttr(op.attributes[name]).value
+
+
+def integer_array(op: Op, name: str) -> list[int]:
+    array = op.attributes[name]
+    if not isinstance(array, ir.DenseI32ArrayAttr | ir.DenseI64ArrayAttr):
+        raise TypeError(f"{name} of {op.name} is not an array of i32 or i64")
+    return list(array)
+
+
+def argument_types(function: Op) -> list[Type]:
+    """Of a gpu.func or func.func, without its memory attributions."""
+    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).inputs
 
 
 def symbol(op: Op) -> str:
@@ -64,9 +134,11 @@ def symbol(op: Op) -> str:
 
 
 def is_kernel(op: Op) -> bool:
-    marks = {"gpu.func": ("kernel",), "llvm.func": ("rocdl.kernel",)}.get(op.name, ())
-    convention = str(op.attributes["CConv"]) if "CConv" in op.attributes else ""
-    return any(mark in op.attributes for mark in marks) or "amdgpu_kernel" in convention
+    if op.name == "gpu.func" and "kernel" in op.attributes:
+        return True
+    if op.name == "llvm.func" and "rocdl.kernel" in op.attributes:
+        return True
+    return "CConv" in op.attributes and "amdgpu_kernel" in str(op.attributes["CConv"])
 
 
 def bytecode(op: Op) -> bytes:
@@ -107,7 +179,7 @@ def _move_contents(source: Op, destination: Op) -> None:
 def lent(top: Op, holder: Op) -> Iterator[Op]:
     """Moves the contents of a top module, which cannot move itself, to a new module in `holder` and back."""
     stand_in = ir.Operation.create("builtin.module", regions=1, loc=top.location, ip=ir.InsertionPoint(body(holder)))
-    stand_in.regions[0].blocks.append()
+    regions(stand_in)[0].blocks.append()
     _move_contents(top, stand_in)
     yield stand_in
     _move_contents(stand_in, top)
