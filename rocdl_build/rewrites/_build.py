@@ -1,13 +1,16 @@
 """Shorthand for building IR at the current insertion point."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Type, Value
+
+Values = Sequence[Value]
 
 _PREDICATES = {"eq": 0, "ne": 1, "ult": 6}
 WORKGROUP_SPACE = "#gpu.address_space<workgroup>"
@@ -21,16 +24,18 @@ def index() -> Type:
     return ir.IndexType.get()
 
 
-def number(value: int, width: int = 64) -> Any:
+def number(value: int, width: int = 64) -> ir.IntegerAttr:
     return ir.IntegerAttr.get(integer(width), value)
 
 
-def create(name: str, results: Sequence[Type] = (), operands: Sequence[Value] = (), /, **attributes: Any) -> Op:
+def create(
+    name: str, results: Sequence[Type] = (), operands: Sequence[Value] = (), /, **attributes: ir.Attribute
+) -> Op:
     return ir.Operation.create(name, list(results), list(operands), attributes)
 
 
-def value(name: str, kind: Type, /, *operands: Value, **attributes: Any) -> Value:
-    return create(name, [kind], operands, **attributes).results[0]
+def value(name: str, kind: Type, /, *operands: Value, **attributes: ir.Attribute) -> Value:
+    return ops.result(create(name, [kind], operands, **attributes))
 
 
 def constant(content: int, kind: Type) -> Value:
@@ -63,7 +68,8 @@ def resize(source: Value, kind: Type) -> Value:
         return source
     if index() in (source.type, kind):
         return value("arith.index_castui", kind, source)
-    return value("arith.extui" if kind.width > source.type.width else "arith.trunci", kind, source)
+    widens = bit_width(kind) > bit_width(source.type)
+    return value("arith.extui" if widens else "arith.trunci", kind, source)
 
 
 def producer(source: Value) -> Op | None:
@@ -71,8 +77,11 @@ def producer(source: Value) -> Op | None:
 
 
 def constant_of(source: Value) -> int | None:
+    """The number, with its sign, if the integer `source` is a constant."""
     op = producer(source)
-    return int(ops.attribute(op, "value")) if op is not None and op.name == "arith.constant" else None
+    if op is None or op.name != "arith.constant":
+        return None
+    return ops.integer_attribute(op, "value")
 
 
 def enum_of(op: Op, name: str) -> str:
@@ -84,6 +93,15 @@ def element_type(kind: Type) -> Type:
     return kind.element_type if isinstance(kind, ir.ShapedType) else kind
 
 
+def bit_width(kind: Type, default: int | None = None) -> int:
+    """Only integers and floats have one. Other types, such as index, need a default."""
+    if isinstance(kind, ir.IntegerType | ir.FloatType):
+        return kind.width
+    if default is None:
+        raise TypeError(f"{kind} has no fixed width")
+    return default
+
+
 @contextlib.contextmanager
 def before(op: Op) -> Iterator[None]:
     """New ops go before `op` and inherit its place in the source."""
@@ -92,7 +110,7 @@ def before(op: Op) -> Iterator[None]:
 
 
 def replace(op: Op, *values: Value) -> None:
-    for result, new in zip(op.results, values, strict=True):
+    for result, new in zip(ops.results(op), values, strict=True):
         result.replace_all_uses_with(new)
     op.erase()
 
@@ -104,52 +122,51 @@ def per_element(function: Callable[..., Value], operands: Sequence[Value], kind:
     elements = []
     for position in itertools.product(*map(range, kind.shape)):
         at = ir.DenseI64ArrayAttr.get(list(position))
-        scalars = [value("vector.extract", item.type.element_type, item, static_position=at) for item in operands]
+        scalars = [value("vector.extract", element_type(item.type), item, static_position=at) for item in operands]
         elements.append(function(*scalars))
     return value("vector.from_elements", kind, *elements)
-
-
-Values = Sequence[Value]
 
 
 def branch(
     condition: Value, kinds: Sequence[Type], then: Callable[[], Values], otherwise: Callable[[], Values] = tuple
 ) -> Values:
     op = ir.Operation.create("scf.if", list(kinds), [condition], regions=2)
-    for region, build in zip(op.regions, (then, otherwise), strict=True):
+    for region, build in zip(ops.regions(op), (then, otherwise), strict=True):
         with ir.InsertionPoint(region.blocks.append()):
             create("scf.yield", [], build())
-    return list(op.results)
+    return ops.results(op)
 
 
-def _block(region: Any, kinds: Sequence[Type]) -> Any:
-    return ir.Block.create_at_start(region, list(kinds), [ir.Location.current] * len(kinds))
+def add_block(op: Op, region: int, kinds: Sequence[Type]) -> ir.Block:
+    """Gives an empty region of `op` its block, whose arguments inherit the op's place in the source."""
+    return ir.Block.create_at_start(ops.regions(op)[region], list(kinds), [op.location for _ in kinds])
 
 
 def counted_loop(start: Value, stop: Value, carried: Values, step: Callable[..., Values]) -> Values:
     kinds = [item.type for item in carried]
     op = ir.Operation.create("scf.for", kinds, [start, stop, constant(1, start.type), *carried], regions=1)
-    block = _block(op.regions[0], [start.type, *kinds])
+    block = add_block(op, 0, [start.type, *kinds])
     with ir.InsertionPoint(block):
         create("scf.yield", [], step(*block.arguments))
-    return list(op.results)
+    return ops.results(op)
 
 
 def while_loop(carried: Values, going: Callable[..., Value], step: Callable[..., Values]) -> Values:
     kinds = [item.type for item in carried]
     op = ir.Operation.create("scf.while", kinds, list(carried), regions=2)
-    head, rest = (_block(region, kinds) for region in op.regions)
+    head, rest = add_block(op, 0, kinds), add_block(op, 1, kinds)
     with ir.InsertionPoint(head):
         create("scf.condition", [], [going(*head.arguments), *head.arguments])
     with ir.InsertionPoint(rest):
         create("scf.yield", [], step(*rest.arguments))
-    return list(op.results)
+    return ops.results(op)
 
 
 def workgroup_buffer(module: Op, kind: Type, alignment: int = 16) -> Value:
     """Reserves LDS, as a global of the gpu module."""
     taken = set(map(ops.symbol, ops.children(module)))
-    name = next(name for count in itertools.count() if (name := f"__workgroup_{count}") not in taken)
+    candidates = (f"__workgroup_{count}" for count in itertools.count())
+    name = next(candidate for candidate in candidates if candidate not in taken)
     with ir.InsertionPoint.at_block_begin(ops.body(module)):
         create(
             "memref.global",

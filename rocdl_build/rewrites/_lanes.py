@@ -1,5 +1,7 @@
 """Thread geometry, and ways to move values between the lanes of a wave."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 
@@ -14,7 +16,7 @@ def known_block(op: Op) -> list[int] | None:
     function = ops.enclosing(op, "gpu.func", "func.func", "llvm.func")
     for name in ("known_block_size", "gpu.known_block_size"):
         if name in function.attributes:
-            return list(function.attributes[name])
+            return ops.integer_array(function, name)
     return None
 
 
@@ -39,8 +41,10 @@ def wave_index(op: Op, wave: int) -> Value:
 
 
 def wave_count(op: Op, wave: int) -> Value:
-    x, y, z = (_extent(known_block(op), axis) for axis in range(3))
-    return b.arith("divui", b.arith("addi", b.arith("muli", b.arith("muli", x, y), z), wave - 1), wave)
+    block = known_block(op)
+    x, y, z = (_extent(block, axis) for axis in range(3))
+    threads = b.arith("muli", b.arith("muli", x, y), z)
+    return b.arith("divui", b.arith("addi", threads, wave - 1), wave)
 
 
 def lane_id() -> Value:
@@ -61,19 +65,27 @@ def by_words(move: Callable[[Value], Value], source: Value) -> Value:
     if kind == b.index():
         return b.resize(by_words(move, b.resize(source, b.integer(64))), kind)
     if isinstance(kind, ir.VectorType):
-        size = 0 if kind.element_type == b.index() else kind.element_type.width
-        if size not in (8, 16) or kind.rank != 1 or size * kind.shape[0] % 32:
-            return b.per_element(lambda element: by_words(move, element), [source], kind)
-        packed = b.value("vector.bitcast", ir.VectorType.get([size * kind.shape[0] // 32], word), source)
-        return b.value("vector.bitcast", kind, by_words(move, packed))
-    whole = b.integer(kind.width)
+        return _vector_by_words(move, source, kind)
+    width = b.bit_width(kind)
+    whole = b.integer(width)
     if kind != whole:
         return b.value("arith.bitcast", kind, by_words(move, b.value("arith.bitcast", whole, source)))
     moved = b.resize(move(b.resize(source, word)), whole)
-    for shift in range(32, kind.width, 32):
+    for shift in range(32, width, 32):
         piece = b.resize(move(b.resize(b.arith("shrui", source, shift), word)), whole)
         moved = b.arith("ori", moved, b.arith("shli", piece, shift))
     return moved
+
+
+def _vector_by_words(move: Callable[[Value], Value], source: Value, kind: ir.VectorType) -> Value:
+    """Narrow elements that fill whole words share them; any others move one by one."""
+    element_width = b.bit_width(kind.element_type, default=0)
+    if kind.rank == 1 and element_width in (8, 16):
+        words, spare_bits = divmod(element_width * kind.shape[0], 32)
+        if spare_bits == 0:
+            packed = b.value("vector.bitcast", ir.VectorType.get([words], b.integer(32)), source)
+            return b.value("vector.bitcast", kind, by_words(move, packed))
+    return b.per_element(lambda element: by_words(move, element), [source], kind)
 
 
 def read_lane(source: Value, lane: Value) -> Value:
