@@ -14,6 +14,6 @@ class Rewrite(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", forbid_
         """Op names or globs. Where the IR has none of them the rewrite is skipped; with none it always runs."""
         return ()
 
-    def apply(self, op: Op) -> None:
+    def apply(self, op: Op, /) -> None:
         """Changes the anchor op in place. Raises Refusal for input that it cannot lower."""
         raise NotImplementedError

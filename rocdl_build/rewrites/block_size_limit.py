@@ -1,9 +1,9 @@
 """Lets a kernel of unknown block size take large blocks. Upstream silently compiles it for at most 256."""
 
-from typing import Any
-
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op
 
 _LIMITS = (
     "known_block_size",
@@ -13,7 +13,10 @@ _LIMITS = (
 )
 
 
-def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    for op in ops.children(module):
-        if ops.is_kernel(op) and not any(name in op.attributes for name in _LIMITS):
-            op.attributes["rocdl.flat_work_group_size"] = ir.StringAttr.get(f"1,{options['threads']}")
+class BlockSizeLimit(Rewrite, frozen=True):
+    threads: int
+
+    def apply(self, module: Op) -> None:
+        for op in ops.children(module):
+            if ops.is_kernel(op) and not any(name in op.attributes for name in _LIMITS):
+                op.attributes["rocdl.flat_work_group_size"] = ir.StringAttr.get(f"1,{self.threads}")

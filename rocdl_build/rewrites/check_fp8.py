@@ -1,16 +1,28 @@
 """Stops at arithmetic on an 8-bit float format that the chip lacks. Moving such values is always fine."""
 
-from typing import Any
+from collections.abc import Sequence
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.diagnostics import Refusal
+from rocdl_build.worker.ops import Op
 
 
-def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    for op in ops.find(module, *options["ops"]):
-        for value in (*op.operands, *op.results):
-            name = str(b.element_type(value.type))
-            if name.startswith(("f8E4", "f8E5", "f8E3")) and name not in options["formats"]:
-                offered = f"it has {' and '.join(options['formats'])}" if options["formats"] else "it has no fp8"
-                raise Refusal(op, f"this chip cannot convert {name}; {offered}")
+class CheckFp8(Rewrite, frozen=True):
+    op_names: tuple[str, ...] = msgspec.field(name="ops")
+    # The formats that the chip has.
+    formats: tuple[str, ...]
+
+    def triggers(self) -> Sequence[str]:
+        return self.op_names
+
+    def apply(self, module: Op) -> None:
+        for op in ops.find(module, *self.op_names):
+            for value in ops.operands(op) + ops.results(op):
+                name = str(b.element_type(value.type))
+                if name.startswith(("f8E4", "f8E5", "f8E3")) and name not in self.formats:
+                    offered = " and ".join(self.formats) or "no fp8"
+                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}")

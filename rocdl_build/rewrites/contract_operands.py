@@ -1,18 +1,31 @@
 """Widens the operands of a mixed-precision vector.contract, so that every way of lowering it is exact."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op
 
 
-def rewrite(top: ops.Op, options: dict[str, Any]) -> None:
-    for op in ops.find(top, "vector.contract"):
-        wide = b.element_type(op.result.type)
-        extend = "arith.extf" if isinstance(wide, ir.FloatType) else "arith.extsi"
-        for position in (0, 1):
-            operand = op.operands[position]
-            if getattr(operand.type.element_type, "width", 0) < getattr(wide, "width", 0):
-                with b.before(op.parent if op.parent.name == "vector.mask" else op):
-                    op.operands[position] = b.value(extend, ir.VectorType.get(operand.type.shape, wide), operand)
+class ContractOperands(Rewrite, frozen=True):
+    def triggers(self) -> Sequence[str]:
+        return ("vector.contract",)
+
+    def apply(self, top: Op) -> None:
+        for op in ops.find(top, "vector.contract"):
+            _widen(op)
+
+
+def _widen(op: Op) -> None:
+    wide = b.element_type(ops.result(op).type)
+    extend = "arith.extf" if isinstance(wide, ir.FloatType) else "arith.extsi"
+    # A vector.mask holds one op and no more.
+    parent = ops.parent(op)
+    outermost = parent if parent.name == "vector.mask" else op
+    for position, operand in enumerate(ops.operands(op)[:2]):
+        kind = ir.VectorType(operand.type)
+        if b.bit_width(kind.element_type, default=0) < b.bit_width(wide, default=0):
+            with b.before(outermost):
+                op.operands[position] = b.value(extend, ir.VectorType.get(kind.shape, wide), operand)

@@ -1,23 +1,30 @@
 """Drops the C wrappers that upstream gives every device function, so that `@f` links against `f`."""
 
-from typing import Any
+from __future__ import annotations
 
+from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op
 
 _PREFIX = "_mlir_ciface_"
 
 
-def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    functions = {ops.symbol(op): op for op in ops.children(module, "llvm.func")}
-    for name, function in list(functions.items()):
-        if not name.startswith(_PREFIX) or (inner := functions.get(name.removeprefix(_PREFIX))) is None:
-            continue
-        if not ops.has_body(function):
-            # An outside function: upstream has given it a body that calls the wrapper.
-            attributes = dict(inner.attributes.items()) | {"linkage": function.attributes["linkage"]}
-            ir.Operation.create(
-                inner.name, attributes=attributes, regions=1, loc=inner.location, ip=ir.InsertionPoint(inner)
-            )
-            inner.erase()
-        function.erase()
+class PlainSymbols(Rewrite, frozen=True):
+    def apply(self, module: Op) -> None:
+        functions = {ops.symbol(op): op for op in ops.children(module, "llvm.func")}
+        for name, wrapper in functions.items():
+            plain_name = name.removeprefix(_PREFIX)
+            if plain_name == name or plain_name not in functions:
+                continue
+            if not ops.has_body(wrapper):
+                # An outside function: upstream has given it a body that calls the wrapper.
+                _make_declaration(functions[plain_name], linkage=ops.attributes(wrapper)["linkage"])
+            wrapper.erase()
+
+
+def _make_declaration(function: Op, linkage: ir.Attribute) -> None:
+    with b.before(function):
+        ir.Operation.create(function.name, attributes=ops.attributes(function) | {"linkage": linkage}, regions=1)
+    function.erase()

@@ -1,11 +1,12 @@
 """gpu.subgroup_reduce and gpu.all_reduce, over exactly the threads that take part."""
 
+import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _lanes
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -14,8 +15,19 @@ Combine = Callable[[Value, Value], Value]
 LARGEST_BLOCK = 1024
 
 
-def rewrite(module: Op, options: dict[str, Any]) -> None:
-    wave = options["wave-size"]
+class Reductions(Rewrite, frozen=True):
+    wave_size: int
+
+    def triggers(self) -> Sequence[str]:
+        return ("gpu.all_reduce", "gpu.subgroup_reduce")
+
+    def apply(self, module: Op) -> None:
+        _lower_all_reduces(module, self.wave_size)
+        for op in ops.find(module, "gpu.subgroup_reduce"):
+            _lower_subgroup_reduce(op, self.wave_size)
+
+
+def _lower_all_reduces(module: Op, wave: int) -> None:
     # All are lifted before any is expanded, while each is still one op that is known to be uniform.
     block_wide = [(op, _stand_in(op)) for op in ops.find(module, "gpu.all_reduce")]
     for op, stand_in in block_wide:
@@ -25,20 +37,24 @@ def rewrite(module: Op, options: dict[str, Any]) -> None:
         with b.before(stand_in):
             b.replace(stand_in, _over_block(module, stand_in, _combiner(op), wave))
         op.erase()
-    for op in ops.find(module, "gpu.subgroup_reduce"):
-        size, stride = ops.attribute(op, "cluster_size", wave), ops.attribute(op, "cluster_stride", 1)
-        _lanes.require_within_wave(op, size * stride, wave)
-        with b.before(op):
-            full = "uniform" in op.attributes and _whole_waves(op, wave)
-            b.replace(op, _over_wave(op.operands[0], _combiner(op), wave, full, size, stride))
+
+
+def _lower_subgroup_reduce(op: Op, wave: int) -> None:
+    size = ops.integer_attribute(op, "cluster_size", wave)
+    stride = ops.integer_attribute(op, "cluster_stride", 1)
+    _lanes.require_within_wave(op, size * stride, wave)
+    full = "uniform" in op.attributes and _whole_waves(op, wave)
+    with b.before(op):
+        b.replace(op, _over_wave(ops.operands(op)[0], _combiner(op), wave, full, size, stride))
 
 
 def _stand_in(op: Op) -> Op:
     """Takes the op's place. The op is kept aside, as the pattern for its combining region."""
+    source, result = ops.operands(op)[0], ops.result(op)
     with b.before(op):
-        stand_in = b.create(_divergence.STAND_IN, [op.result.type], [op.operands[0], b.constant(1, b.integer(1))])
-        op.operands[0] = b.poison(op.result.type)
-    op.result.replace_all_uses_with(stand_in.result)
+        stand_in = b.create(_divergence.STAND_IN, [result.type], [source, b.constant(1, b.integer(1))])
+        op.operands[0] = b.poison(result.type)
+    result.replace_all_uses_with(ops.result(stand_in))
     op.detach_from_parent()
     return stand_in
 
@@ -49,28 +65,31 @@ def _whole_waves(op: Op, wave: int) -> bool:
 
 
 def _combiner(op: Op) -> Combine:
-    if "op" in op.attributes:
-        name = b.enum_of(op, "op")
-        if name in ("add", "mul", "and", "or", "xor"):
-            name += "f" if isinstance(b.element_type(op.result.type), ir.FloatType) else "i"
-        return lambda left, right: b.arith(name, left, right)
+    if "op" not in op.attributes:
+        return functools.partial(_run_region, op)
+    name = b.enum_of(op, "op")
+    if name in ("add", "mul", "and", "or", "xor"):
+        is_float = isinstance(b.element_type(ops.result(op).type), ir.FloatType)
+        name += "f" if is_float else "i"
+    return functools.partial(b.arith, name)
 
-    def run_region(left: Value, right: Value) -> Value:
-        copy = op.clone(ip=False).operation
-        holder = ir.Operation.create("scf.execute_region", [left.type], regions=1)
-        for block in list(copy.regions[0].blocks):
-            block.append_to(holder.regions[0])
-        for position, operand in ((1, right), (0, left)):
-            ops.body(holder).arguments[position].replace_all_uses_with(operand)
-            ops.body(holder).erase_argument(position)
-        for end in ops.children(holder, "gpu.yield"):
-            with b.before(end):
-                b.create("scf.yield", [], list(end.operands))
-            end.erase()
-        copy.erase()
-        return holder.result
 
-    return run_region
+def _run_region(op: Op, left: Value, right: Value) -> Value:
+    """Builds a copy of the op's combining region, applied to `left` and `right`."""
+    copy: Op = op.clone(ip=False).operation
+    holder = ir.Operation.create("scf.execute_region", [left.type], regions=1)
+    for block in list(ops.regions(copy)[0].blocks):
+        block.append_to(ops.regions(holder)[0])
+    entry = ops.body(holder)
+    for position, operand in ((1, right), (0, left)):
+        entry.arguments[position].replace_all_uses_with(operand)
+        entry.erase_argument(position)
+    for end in ops.children(holder, "gpu.yield"):
+        with b.before(end):
+            b.create("scf.yield", [], ops.operands(end))
+        end.erase()
+    copy.erase()
+    return ops.result(holder)
 
 
 def _fold(combine: Combine, total: Value, started: Value, item: Value, wanted: Value) -> b.Values:
@@ -85,10 +104,13 @@ def _fold(combine: Combine, total: Value, started: Value, item: Value, wanted: V
 def _over_wave(source: Value, combine: Combine, wave: int, full: bool, size: int, stride: int = 1) -> Value:
     def butterfly() -> b.Values:
         total, word = source, b.integer(32)
-        for distance in (stride << step for step in range(size.bit_length() - 1)):
+        for step in range(size.bit_length() - 1):
+            distance = stride << step
             if distance == 32 and stride == 1:
                 # Each half now agrees on its total, and readlane crosses halves on every chip.
-                total = combine(*(_lanes.read_lane(total, b.constant(lane, word)) for lane in (0, 32)))
+                lower_half = _lanes.read_lane(total, b.constant(0, word))
+                upper_half = _lanes.read_lane(total, b.constant(32, word))
+                total = combine(lower_half, upper_half)
             else:
                 total = combine(total, _exchanged(total, distance, wave))
         return [total]
@@ -99,9 +121,11 @@ def _over_wave(source: Value, combine: Combine, wave: int, full: bool, size: int
 
     def lane_by_lane() -> b.Values:
         own = _lanes.lane_id()
+        # The bits of a lane's number that say which cluster it is in.
+        cluster_bits = (wave - 1) & ~((size - 1) * stride)
 
         def visit(lane: Value, total: Value, started: Value) -> b.Values:
-            elsewhere = b.arith("andi", b.arith("xori", lane, own), (wave - 1) & ~((size - 1) * stride))
+            elsewhere = b.arith("andi", b.arith("xori", lane, own), cluster_bits)
             return _fold(combine, total, started, _lanes.read_lane(source, lane), b.compare("eq", elsewhere, 0))
 
         return _lanes.over_lanes(active, [source, b.constant(0, b.integer(1))], visit)[:1]
@@ -113,17 +137,18 @@ def _exchanged(source: Value, distance: int, wave: int) -> Value:
     def shuffle(word: Value) -> Value:
         operands = [word, b.constant(distance, word.type), b.constant(wave, word.type)]
         mode = ir.Attribute.parse("#gpu<shuffle_mode xor>")
-        return b.create("gpu.shuffle", [word.type, b.integer(1)], operands, mode=mode).results[0]
+        return ops.results(b.create("gpu.shuffle", [word.type, b.integer(1)], operands, mode=mode))[0]
 
     return _lanes.by_words(shuffle, source)
 
 
 def _over_block(module: Op, stand_in: Op, combine: Combine, wave: int) -> Value:
     """Each wave leaves its total in LDS, and every thread folds those in the same order."""
-    source, taking_part = stand_in.operands
+    source, taking_part = ops.operands(stand_in)
     everyone = b.constant_of(taking_part) is not None
     block = _lanes.known_block(stand_in)
-    slots = -(-(math.prod(block) if block else LARGEST_BLOCK) // wave)
+    threads = math.prod(block) if block else LARGEST_BLOCK
+    slots = (threads + wave - 1) // wave
     space = ir.Attribute.parse(b.WORKGROUP_SPACE)
     totals = b.workgroup_buffer(module, ir.MemRefType.get([slots], source.type, memory_space=space))
     slot, true = _lanes.wave_index(stand_in, wave), b.constant(1, b.integer(1))

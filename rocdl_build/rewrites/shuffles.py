@@ -1,85 +1,127 @@
 """gpu.shuffle and gpu.rotate, for any width, with the cheapest instruction that the chip has."""
 
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _lanes
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 HALF = 32
+# The arith op that gives the lane to read from a lane's own number and the offset.
+_TO_ORIGIN = {"xor": "xori", "up": "subi", "down": "addi"}
 
 
-def rewrite(module: Op, options: dict[str, Any]) -> None:
-    for op in ops.find(module, "gpu.shuffle", "gpu.rotate"):
-        with b.before(op):
-            b.replace(op, *(_shuffle if op.name == "gpu.shuffle" else _rotate)(op, options))
+class Shuffles(Rewrite, frozen=True):
+    wave_size: int
+    # The chip's capabilities.
+    has: tuple[str, ...]
+    # Whether full-wave xor shuffles become swizzles and permlane swaps.
+    promote: bool
+
+    def triggers(self) -> Sequence[str]:
+        return ("gpu.shuffle", "gpu.rotate")
+
+    def apply(self, module: Op) -> None:
+        for op in ops.find(module, "gpu.shuffle", "gpu.rotate"):
+            with b.before(op):
+                moved, valid = self._shuffle(op) if op.name == "gpu.shuffle" else self._rotate(op)
+                b.replace(op, moved, valid)
+
+    def _rotate(self, op: Op) -> tuple[Value, Value]:
+        width, offset = ops.integer_attribute(op, "width"), ops.integer_attribute(op, "offset")
+        _lanes.require_within_wave(op, width, self.wave_size)
+        lane = _lanes.lane_id()
+        within_group = b.arith("remui", b.arith("addi", lane, offset), width)
+        group_start = b.arith("subi", lane, b.arith("remui", lane, width))
+        origin = b.arith("addi", group_start, within_group)
+        moved = self._gather(ops.operands(op)[0], origin, stays_in_half=HALF % width == 0)
+        return moved, b.compare("ult", lane, width)
+
+    def _shuffle(self, op: Op) -> tuple[Value, Value]:
+        source, offset, width = ops.operands(op)
+        mode = b.enum_of(op, "mode")
+        fixed_offset, fixed_width = self._offset_within_wave(offset), b.constant_of(width)
+        if fixed_width is not None:
+            _lanes.require_within_wave(op, fixed_width, self.wave_size)
+        if self.promote and mode == "xor" and fixed_width == self.wave_size and fixed_offset is not None:
+            instruction = self._xor_instruction(fixed_offset)
+            if instruction is not None:
+                return _lanes.by_words(instruction, source), b.constant(1, b.integer(1))
+        lane = _lanes.lane_id()
+        origin = offset if mode == "idx" else b.arith(_TO_ORIGIN[mode], lane, offset)
+        valid = usable = b.compare("ult", origin, width)
+        if mode != "idx" and fixed_width is not None and _is_power_of_two(fixed_width):
+            # Code written for 32 lanes expects the other half of a wave64 to shuffle within itself.
+            usable = b.arith("ori", valid, b.compare("ult", b.arith("xori", origin, lane), width))
+        stays_in_half = _stays_in_half(mode, fixed_offset, fixed_width)
+        return self._gather(source, b.select(usable, origin, lane), stays_in_half), valid
+
+    def _offset_within_wave(self, offset: Value) -> int | None:
+        """The offset, if it is a constant and the number of a lane."""
+        fixed = b.constant_of(offset)
+        return fixed if fixed is not None and 0 <= fixed < self.wave_size else None
+
+    def _xor_instruction(self, mask: int) -> Callable[[Value], Value] | None:
+        """Builds the one instruction that exchanges a word between lanes `n` and `n ^ mask`, if the chip has it."""
+        if mask < HALF:
+            return functools.partial(_swizzle, mask)
+        if mask == HALF and "permlane32-swap" in self.has:
+            return _permlane32_swap
+        if mask == HALF and "permlane64" in self.has:
+            return _permlane64
+        return None
+
+    def _gather(self, source: Value, origin: Value, stays_in_half: bool) -> Value:
+        """Each lane gets `source` from its own choice of lane."""
+        if self.wave_size == HALF or stays_in_half or "wide-bpermute" in self.has:
+            address = b.arith("shli", origin, 2)
+            return _lanes.by_words(lambda word: b.value("rocdl.ds_bpermute", word.type, address, word), source)
+
+        # Here ds_bpermute reaches only the lane's own half of the wave, so each lane is read in turn.
+        def offer(lane: Value, found: Value) -> b.Values:
+            return [b.select(b.compare("eq", lane, origin), _lanes.read_lane(source, lane), found)]
+
+        return _lanes.over_lanes(_lanes.active_lanes(self.wave_size), [source], offer)[0]
 
 
-def _rotate(op: Op, options: dict[str, Any]) -> tuple[Value, Value]:
-    width, lane = ops.attribute(op, "width"), _lanes.lane_id()
-    _lanes.require_within_wave(op, width, options["wave-size"])
-    within = b.arith("remui", b.arith("addi", lane, ops.attribute(op, "offset")), width)
-    origin = b.arith("addi", b.arith("subi", lane, b.arith("remui", lane, width)), within)
-    return _gather(op.operands[0], origin, HALF % width == 0, options), b.compare("ult", lane, width)
+def _is_power_of_two(number: int) -> bool:
+    return number > 0 and number.bit_count() == 1
 
 
-def _shuffle(op: Op, options: dict[str, Any]) -> tuple[Value, Value]:
-    source, offset, width = op.operands
-    mode, wave = b.enum_of(op, "mode"), options["wave-size"]
-    fixed_offset, fixed_width = b.constant_of(offset), b.constant_of(width)
-    _lanes.require_within_wave(op, fixed_width or 0, wave)
-    fixed_xor = fixed_offset if mode == "xor" and fixed_offset in range(wave) else None
-    promotable = fixed_width == wave and options["promote"]
-    if promotable and fixed_xor is not None and (promoted := _promoted(source, fixed_xor, options["has"])) is not None:
-        return promoted, b.constant(1, b.integer(1))
-    lane = _lanes.lane_id()
-    origin = offset if mode == "idx" else b.arith({"xor": "xori", "up": "subi", "down": "addi"}[mode], lane, offset)
-    valid = usable = b.compare("ult", origin, width)
-    if mode != "idx" and fixed_width and fixed_width & (fixed_width - 1) == 0:
-        # Code written for 32 lanes expects the other half of a wave64 to shuffle within itself.
-        usable = b.arith("ori", valid, b.compare("ult", b.arith("xori", origin, lane), width))
-    stays_in_half = fixed_xor is not None and fixed_xor < HALF
-    if mode == "down" and fixed_width in (1, 2, 4, 8, 16, HALF) and fixed_offset in range(wave):
-        stays_in_half = True
-    return _gather(source, b.select(usable, origin, lane), stays_in_half, options), valid
+def _stays_in_half(mode: str, fixed_offset: int | None, fixed_width: int | None) -> bool:
+    """Whether each lane is sure to read from its own half of a wave64."""
+    if fixed_offset is None:
+        return False
+    if mode == "xor":
+        return fixed_offset < HALF
+    return mode == "down" and fixed_width in (1, 2, 4, 8, 16, HALF)
 
 
-def _promoted(source: Value, mask: int, has: list[str]) -> Value | None:
-    def swizzle(word: Value) -> Value:
-        masks = {"and_mask": HALF - 1, "or_mask": 0, "xor_mask": mask}
-        return b.value("amdgpu.swizzle_bitmode", word.type, word, **{k: b.number(v, 32) for k, v in masks.items()})
-
-    def swap(word: Value) -> Value:
-        return b.value("amdgpu.permlane_swap", word.type, word, row_length=b.number(HALF, 32))
-
-    def other_half(word: Value) -> Value:
-        return b.value(
-            "llvm.call_intrinsic",
-            word.type,
-            word,
-            intrin=ir.StringAttr.get("llvm.amdgcn.permlane64"),
-            op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
-            operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0]),
-        )
-
-    if mask < HALF:
-        return _lanes.by_words(swizzle, source)
-    if mask == HALF and ("permlane32-swap" in has or "permlane64" in has):
-        return _lanes.by_words(swap if "permlane32-swap" in has else other_half, source)
-    return None
+def _swizzle(mask: int, word: Value) -> Value:
+    return b.value(
+        "amdgpu.swizzle_bitmode",
+        word.type,
+        word,
+        and_mask=b.number(HALF - 1, 32),
+        or_mask=b.number(0, 32),
+        xor_mask=b.number(mask, 32),
+    )
 
 
-def _gather(source: Value, origin: Value, stays_in_half: bool, options: dict[str, Any]) -> Value:
-    """Each lane gets `source` from its own choice of lane."""
-    wave = options["wave-size"]
-    if wave == HALF or stays_in_half or "wide-bpermute" in options["has"]:
-        address = b.arith("shli", origin, 2)
-        return _lanes.by_words(lambda word: b.value("rocdl.ds_bpermute", word.type, address, word), source)
+def _permlane32_swap(word: Value) -> Value:
+    return b.value("amdgpu.permlane_swap", word.type, word, row_length=b.number(HALF, 32))
 
-    # Here ds_bpermute reaches only the lane's own half of the wave, so each lane is read in turn.
-    def offer(lane: Value, found: Value) -> b.Values:
-        return [b.select(b.compare("eq", lane, origin), _lanes.read_lane(source, lane), found)]
 
-    return _lanes.over_lanes(_lanes.active_lanes(wave), [source], offer)[0]
+def _permlane64(word: Value) -> Value:
+    return b.value(
+        "llvm.call_intrinsic",
+        word.type,
+        word,
+        intrin=ir.StringAttr.get("llvm.amdgcn.permlane64"),
+        op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0]),
+    )

@@ -1,8 +1,11 @@
 """A kernel has no heap: workgroup buffers become LDS, and other allocations become private memory."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
@@ -12,28 +15,51 @@ _WORKGROUP_SPACES = (b.WORKGROUP_SPACE, "3 : i64", "3 : i32")
 _PRIVATE_SPACES = ("None", "#gpu.address_space<private>", "5 : i64", "5 : i32")
 
 
-def rewrite(module: Op, options: dict[str, Any]) -> None:
-    for op in ops.find(module, "memref.dealloc"):
-        op.erase()
-    for op in ops.find(module, "memref.alloc", "memref.alloca"):
-        kind = op.result.type
-        is_shared = str(kind.memory_space) in _WORKGROUP_SPACES
-        if op.name == "memref.alloca" and not is_shared:
-            if not op.operands and not _escapes(op.result) and op != (first := _first_of_function(op)):
-                op.move_before(first)
-            continue
-        if op.operands:
-            where = "workgroup memory (gpu.dynamic_shared_memory can)" if is_shared else "a kernel, which has no heap"
-            raise Refusal(op, f"{op.name} cannot have a dynamic size in {where}; give it a static size")
-        if is_shared:
-            alignment = max(ops.attribute(op, "alignment", 1), options["alignment"], _vector_bytes(kind))
-            with b.before(op):
-                b.replace(op, b.workgroup_buffer(module, kind, alignment))
-        elif str(kind.memory_space) not in _PRIVATE_SPACES or _escapes(op.result):
-            raise Refusal(op, "a kernel has no heap, and this buffer cannot be private; pass it in as an argument")
-        else:
-            with ir.InsertionPoint(_first_of_function(op)), op.location:
-                b.replace(op, b.value("memref.alloca", kind, **dict(op.attributes.items())))
+class StaticBuffers(Rewrite, frozen=True):
+    # The least alignment of a workgroup buffer, in bytes.
+    alignment: int
+
+    def triggers(self) -> Sequence[str]:
+        return ("memref.alloc", "memref.alloca", "memref.dealloc")
+
+    def apply(self, module: Op) -> None:
+        for op in ops.find(module, "memref.dealloc"):
+            op.erase()
+        for op in ops.find(module, "memref.alloc", "memref.alloca"):
+            kind = ir.MemRefType(ops.result(op).type)
+            if str(kind.memory_space) in _WORKGROUP_SPACES:
+                self._make_shared(module, op, kind)
+            elif op.name == "memref.alloc":
+                _make_private(op, kind)
+            else:
+                _hoist(op)
+
+    def _make_shared(self, module: Op, op: Op, kind: ir.MemRefType) -> None:
+        _require_static_size(op, "workgroup memory (gpu.dynamic_shared_memory can)")
+        alignment = max(ops.integer_attribute(op, "alignment", 1), self.alignment, _vector_bytes(kind))
+        with b.before(op):
+            b.replace(op, b.workgroup_buffer(module, kind, alignment))
+
+
+def _make_private(op: Op, kind: ir.MemRefType) -> None:
+    _require_static_size(op, "a kernel, which has no heap")
+    if str(kind.memory_space) not in _PRIVATE_SPACES or _escapes(ops.result(op)):
+        raise Refusal(op, "a kernel has no heap, and this buffer cannot be private; pass it in as an argument")
+    with ir.InsertionPoint(_first_of_function(op)), op.location:
+        b.replace(op, b.value("memref.alloca", kind, **ops.attributes(op)))
+
+
+def _hoist(alloca: Op) -> None:
+    if ops.operands(alloca) or _escapes(ops.result(alloca)):
+        return
+    first = _first_of_function(alloca)
+    if alloca != first:
+        alloca.move_before(first)
+
+
+def _require_static_size(op: Op, where: str) -> None:
+    if ops.operands(op):
+        raise Refusal(op, f"{op.name} cannot have a dynamic size in {where}; give it a static size")
 
 
 def _first_of_function(op: Op) -> Op:
@@ -41,11 +67,12 @@ def _first_of_function(op: Op) -> Op:
     return ops.children(ops.enclosing(op, "gpu.func", "func.func", "llvm.func"))[0]
 
 
-def _vector_bytes(kind: ops.Type) -> int:
+def _vector_bytes(kind: ir.MemRefType) -> int:
+    """For a buffer of vectors, the size of a vector's row, rounded up to a power of two."""
     element = kind.element_type
-    if not isinstance(element, ir.VectorType) or not element.rank:
+    if not isinstance(element, ir.VectorType) or element.rank == 0:
         return 1
-    size = element.shape[-1] * getattr(element.element_type, "width", 64) // 8
+    size = element.shape[-1] * b.bit_width(element.element_type, default=64) // 8
     return 1 << max(size - 1, 0).bit_length()
 
 
@@ -55,6 +82,6 @@ def _escapes(buffer: Value) -> bool:
         user = use.owner.operation
         if user.has_trait(ir.IsTerminatorTrait):
             return True
-        if any(_escapes(result) for result in user.results if isinstance(result.type, ir.MemRefType)):
+        if any(_escapes(result) for result in ops.results(user) if isinstance(result.type, ir.MemRefType)):
             return True
     return False

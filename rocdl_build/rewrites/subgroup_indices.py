@@ -1,18 +1,28 @@
 """Subgroup ids, counts and sizes, from the thread ids and the real wave size."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _lanes
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
+from rocdl_build.worker.ops import Op, Value
 
 
-def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    wave = options["wave-size"]
-    for op in ops.find(module, "gpu.subgroup_id", "gpu.num_subgroups", "gpu.subgroup_size"):
-        with b.before(op):
-            if op.name == "gpu.subgroup_size":
-                b.replace(op, b.constant(wave, b.index()))
-            else:
-                compute = _lanes.wave_index if op.name == "gpu.subgroup_id" else _lanes.wave_count
-                b.replace(op, compute(op, wave))
+class SubgroupIndices(Rewrite, frozen=True):
+    wave_size: int
+
+    def triggers(self) -> Sequence[str]:
+        return ("gpu.subgroup_id", "gpu.num_subgroups", "gpu.subgroup_size")
+
+    def apply(self, module: Op) -> None:
+        for op in ops.find(module, *self.triggers()):
+            with b.before(op):
+                b.replace(op, self._computed(op))
+
+    def _computed(self, op: Op) -> Value:
+        if op.name == "gpu.subgroup_id":
+            return _lanes.wave_index(op, self.wave_size)
+        if op.name == "gpu.num_subgroups":
+            return _lanes.wave_count(op, self.wave_size)
+        return b.constant(self.wave_size, b.index())

@@ -1,13 +1,24 @@
 """cf.assert as a trap. Upstream calls puts and abort, which a kernel does not have."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
+from rocdl_build.worker.ops import Op
 
 
-def rewrite(module: ops.Op, options: dict[str, Any]) -> None:
-    for op in ops.find(module, "cf.assert"):
-        with b.before(op):
-            b.branch(op.operands[0], [], tuple, lambda: list(b.create("llvm.intr.trap").results))
-        op.erase()
+class TrapOnAssert(Rewrite, frozen=True):
+    def triggers(self) -> Sequence[str]:
+        return ("cf.assert",)
+
+    def apply(self, module: Op) -> None:
+        for op in ops.find(module, "cf.assert"):
+            with b.before(op):
+                b.branch(ops.operands(op)[0], [], then=list, otherwise=_trap)
+            op.erase()
+
+
+def _trap() -> b.Values:
+    b.create("llvm.intr.trap")
+    return []

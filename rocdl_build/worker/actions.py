@@ -1,10 +1,10 @@
 """Runs a stage's actions on a module: passes, pattern sets, transform scripts and rewrites."""
 
-import importlib
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from rocdl_build import rewrites
 from rocdl_build.plan.pass_text import nested, pass_text
 from rocdl_build.plan.stages import Action
 from rocdl_build.spec import shipped
@@ -70,10 +70,9 @@ def _warn_if_misplaced(top: Op, action: Action, log: Log) -> None:
 def load_rewrite(action: Action) -> Rewrite:
     file, _, function = action.what[0].partition(":")
     namespace: dict[str, Any] = {"__name__": file.removesuffix(".py")}
-    if file.endswith(".py"):
-        exec(compile(action.script, file, "exec"), namespace)
-    else:
-        namespace = vars(importlib.import_module(f"rocdl_build.rewrites.{file.replace('-', '_')}"))
+    if not file.endswith(".py"):
+        return lambda op, options: rewrites.load(file, options).apply(op)
+    exec(compile(action.script, file, "exec"), namespace)
     if not callable(found := namespace.get(function or "rewrite")):
         raise LookupError(f"{file} has no function '{function or 'rewrite'}'")
     return found  # type: ignore[no-any-return]
