@@ -34,7 +34,7 @@ def edit(projects, number, change):
 def back_end_seconds(ours):
     """Worker time in the back-end jobs of the last cold build: LLVM, the linker and the ELF checks."""
     entries = [msgspec.msgpack.decode(path.read_bytes()[32:]) for path in ours.folder.glob("cache/v1/*/*")]
-    return sum(entry["seconds"] for entry in entries if "binary" in entry["blobs"])
+    return sum(entry["seconds"] for entry in entries if entry["result"]["kind"] == "compiled")
 
 
 def one_round(ours, peer, number, times):

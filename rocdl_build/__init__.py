@@ -6,8 +6,8 @@ from rocdl_build.version import __version__
 
 if TYPE_CHECKING:
     from rocdl_build.api import PlannedStage, Project, compile_string, load_project
+    from rocdl_build.build.result import BuildResult
     from rocdl_build.errors import BuildError, ConfigError, Diagnostic
-    from rocdl_build.tasks.drive import BuildResult
 
 __all__ = [
     "BuildError",

@@ -1,5 +1,6 @@
 """The Python API."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import msgspec
 
+from rocdl_build.build.result import BuildResult
+from rocdl_build.build.run import Build
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
+from rocdl_build.doit.runner import run_build
 from rocdl_build.errors import BuildError
+from rocdl_build.files import located
 from rocdl_build.spec import project as spec
 from rocdl_build.spec.formats import OutputTable, Scalar, listed
-from rocdl_build.tasks import drive
-from rocdl_build.tasks.drive import BuildResult
-from rocdl_build.tasks.engine import RunOptions
-from rocdl_build.tasks.session import Session
 
 
 @dataclass(frozen=True)
@@ -34,20 +37,19 @@ class Project:
 
     def plan(self) -> dict[tuple[str, str], tuple[PlannedStage, ...]]:
         """The stages of each (kernel, target ID). Compiles nothing."""
-        session = Session(self._spec, RunOptions())
-        session.close()
-        return {
-            (last.root.folder, last.plan.target.id): tuple(
-                PlannedStage(stage.label, stage.shared, tuple(action.name for action in stage.actions))
-                for stage in last.plan.stages
-            )
-            for last in session.graph.manifest.ends
-        }
+        with contextlib.closing(Build(self._spec, RunOptions())) as build:
+            return {
+                (target.kernel.name, target.id): tuple(
+                    PlannedStage(stage.label, stage.shared, tuple(action.name for action in stage.actions))
+                    for stage in target.plan.stages
+                )
+                for target in build.graph.targets
+            }
 
     def build(self, *, kernels: Sequence[str] = (), chips: Sequence[str] = (), jobs: int | None = None) -> BuildResult:
         """Builds everything, or only some kernels and chips. A failed kernel shows in the result's `ok`."""
-        selection = drive.Selection(_names(kernels), _names(chips))
-        return drive.build(self._spec, RunOptions(jobs=jobs), selection)
+        selection = Selection(_names(kernels), _names(chips))
+        return run_build(self._spec, RunOptions(jobs=jobs), selection)
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
@@ -68,10 +70,10 @@ def compile_string(
         path.write_bytes(source.encode("utf-8", "replace"))
         output = OutputTable(bundle=False)
         project = spec.single_file_project(path, _names(chips), Path(folder, "out"), pipeline, options, output)
-        result = drive.build(project, RunOptions(), drive.Selection())
+        result = run_build(project, RunOptions(), Selection())
         if not result.ok:
             raise BuildError(
-                msgspec.structs.replace(item, file="<string>") if os.path.abspath(item.file) == str(path) else item
+                msgspec.structs.replace(item, file="<string>") if located(item.file) == located(path) else item
                 for item in result.diagnostics
             )
         objects: dict[str, dict[str, bytes]] = {}

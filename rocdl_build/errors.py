@@ -1,11 +1,14 @@
 """What goes wrong, as values that name the file, the place and the cause."""
 
+import os
+import traceback
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 Severity = Literal["error", "warning"]
+TRACEBACK_VARIABLE = "ROCDL_BUILD_TRACEBACK"
 
 
 class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -38,6 +41,10 @@ class ConfigError(Exception):
         self.diagnostic = Diagnostic("error", message, file, line, column)
         super().__init__(str(self.diagnostic))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        item = self.diagnostic
+        return type(self), (item.message, item.file, item.line, item.column)
+
 
 class BuildError(Exception):
     """A kernel failed to build."""
@@ -45,6 +52,32 @@ class BuildError(Exception):
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n".join(map(str, self.diagnostics)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BuildError, (self.diagnostics,)
+
+
+class Bug(msgspec.Struct, frozen=True):
+    """An exception that rocdl-build's own code did not expect."""
+
+    summary: str
+    trace: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Bug":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)).rstrip())
+
+    def diagnostic(self) -> Diagnostic:
+        """Names no file, since no input is to blame."""
+        switch = f"--traceback or {TRACEBACK_VARIABLE}=1 shows where"
+        notes = ("this is a bug in rocdl-build, not in your files; please report it", switch)
+        if is_switched_on(TRACEBACK_VARIABLE):
+            notes = (notes[0], self.trace)
+        return Diagnostic("error", f"internal error: {self.summary}", notes=notes)
+
+
+def is_switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")
 
 
 def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -64,7 +97,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a misspelt name, with the nearest match."""
     import difflib
 
-    names = sorted(set(known))
+    names = sorted(set(known) - {name})
     if nearest := difflib.get_close_matches(name.lower(), names, n=1):
         return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
     choices = f"; known: {', '.join(names)}" if 0 < len(names) <= 16 else ""

@@ -1,9 +1,10 @@
 """Reading users' files, and writing ours so that no reader sees half of one."""
 
-import codecs
 import os
 import stat
 from pathlib import Path
+
+import webencodings
 
 from rocdl_build.errors import ConfigError
 
@@ -14,6 +15,17 @@ def shown(path: Path | str) -> str:
     """A path as the user would type it here."""
     relative = os.path.relpath(path)
     return os.path.abspath(path) if relative.startswith("../..") else relative
+
+
+def located(name: Path | str, folder: Path | None = None) -> Path:
+    """The whole path that a name stands for in a folder, with `~` expanded.
+
+    `..` leaves the folder that a symlink leads to, as it does for the kernel. Other symlinks keep their names.
+    """
+    path = Path("/")
+    for part in Path(folder or "", os.path.expanduser(name)).absolute().parts[1:]:
+        path = Path(os.path.realpath(path)).parent if part == ".." else path / part
+    return path
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -28,13 +40,17 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise ConfigError(f"cannot read the file: {error.strerror}", shown(path)) from None
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or UTF-16 with a BOM. A stray byte, such as Latin-1 in a comment, survives as a surrogate."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
+def decode_text(data: bytes, file: str) -> str:
+    """UTF-8, or what a BOM says. A stray byte, such as Latin-1 in a comment, survives as a surrogate."""
+    try:
+        text: str = webencodings.decode(data, "utf-8", errors="surrogateescape")[0]
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"the file is damaged {error.encoding} text: {error.reason}", file) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int) -> str:
+    return decode_text(read_limited(path, limit), shown(path))
 
 
 def write_atomically(path: Path, data: bytes, partial: Path | None = None) -> None:

@@ -1,6 +1,7 @@
 """Real servers on the loopback address, for the tests and the benchmark."""
 
 import contextlib
+import http.server
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from types import SimpleNamespace
 
@@ -119,3 +121,40 @@ def dask_cluster(folder, workers):
         yield SimpleNamespace(
             address=address, scheduler=scheduler, client=client, workers=processes, add_worker=add_worker
         )
+
+
+@contextlib.contextmanager
+def http_store(objects, missing=404, query=""):
+    """Serves and stores `objects` by path. Its errors have the form of S3's."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def answer(self, status, body=b""):
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(body)
+
+        def handle_request(self):
+            path, _, given = self.path.partition("?")
+            if given != query:
+                self.answer(400)
+            elif self.command == "PUT":
+                objects[path] = self.rfile.read(int(self.headers["Content-Length"]))
+                self.answer(200)
+            elif path in objects:
+                self.answer(200, objects[path])
+            else:
+                self.answer(missing, b"<Error><Code>AccessDenied</Code></Error>")
+
+        do_GET = do_HEAD = do_PUT = handle_request
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://{HOST}:{server.server_port}")
+        finally:
+            server.shutdown()

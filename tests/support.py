@@ -92,6 +92,11 @@ class Workspace:
             self.write(f"kernels/{name}.mlir", source)
         return self
 
+    def extending(self, text, chips=("gfx942", "gfx1100"), more="", source=None):
+        """A project of one kernel, k, whose pipeline is `rocdl` with these tables."""
+        self.write("p.toml", f'extends = "rocdl"\n{text}')
+        return self.project(chips, f'pipeline = "p.toml"\n{more}', k=source or scale())
+
     def run(self, *arguments, status=0, command=COMMAND, env=None, cwd=None, **more):
         done = subprocess.run(
             [*command, *map(str, arguments)],

@@ -66,6 +66,14 @@ class Manifest(msgspec.Struct, frozen=True):
                 yield name, "differs from the manifest"
 
 
+class Listed(msgspec.Struct):
+    """What the manifests of all releases have, and other programs' files of that name do not."""
+
+    version: int
+    toolchain: dict[str, str]
+    outputs: dict[str, str]
+
+
 def read_manifest(path: Path) -> Manifest:
     try:
         raw = msgspec.json.decode(read_limited(path, _LARGEST), type=dict[str, Any])

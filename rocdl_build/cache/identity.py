@@ -5,7 +5,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from rocdl_build.cache.keys import digest, key_of
+from rocdl_build.digests import digest, key_of
 from rocdl_build.files import write_atomically
 from rocdl_build.spec import shipped
 from rocdl_build.spec.toolchain import DEFAULT_BINDINGS, IREE_LIBS, Toolchain, package_folder
@@ -17,23 +17,20 @@ def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     bindings, linker, iree = Path(toolchain.bindings_folder), Path(toolchain.linker), package_folder(IREE_LIBS)
     iree_wheel = _wheel(iree.parents[2], "iree_base_compiler", "libIREECompiler") if iree else None
     wheel = _wheel(bindings.parents[1], "flydsl", "CAPI.so") if toolchain.bindings == DEFAULT_BINDINGS else None
-    own = [
-        *(
-            path
-            for folder in ("worker", "rewrites", "artifacts", "plan", "tasks")
-            for path in (shipped.PACKAGE / folder).rglob("*.py")
-        ),
-        *shipped.PACKAGE.glob("*.py"),
-        *(shipped.PIPELINES / "data").iterdir(),
-        shipped.PIPELINES / "chips.toml",
-    ]
     return {
-        "rocdl-build": _contents(own, cache),
+        "rocdl-build": _own_identity(),
         "bindings": wheel or _contents(list(bindings.glob("_mlir_libs/*.so*")), cache),
         "linker": iree_wheel if iree_wheel and linker.parent == iree else _contents([linker], cache),
         "device-libs": _contents(list(Path(toolchain.device_libs).glob("*.bc")), cache),
         "iree": iree_wheel or "",
     }
+
+
+def _own_identity() -> str:
+    """All of our code, and the data that is not a pipeline. A pipeline's steps are in each key by themselves."""
+    code = {str(path.relative_to(shipped.PACKAGE)): path for path in shipped.PACKAGE.rglob("*.py")}
+    data = {path.name: path for path in (*(shipped.PIPELINES / "data").iterdir(), shipped.PIPELINES / "chips.toml")}
+    return key_of([(name, digest(path.read_bytes())) for name, path in sorted((code | data).items())])
 
 
 def _wheel(site: Path, distribution: str, library: str) -> str | None:

@@ -2,53 +2,34 @@
 
 import os
 import queue
-import re
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
+from rocdl_build.cache.remote_url import RemoteUrl
 from rocdl_build.cache.store import entry_name, unseal
-from rocdl_build.errors import ConfigError
-from rocdl_build.jobs import Reply
+from rocdl_build.protocol import AnyResult, Reply
 
 CONCURRENT_REQUESTS = 16
-
-
-def redacted(url: str) -> str:
-    return re.sub(r"(?<=://).*@|\?.*", "", url, flags=re.DOTALL)
-
-
-def _storage_options(url: str, timeout: float) -> dict[str, Any]:
-    import fsspec
-
-    protocol = url.partition("://")[0] if "://" in url else "file"
-    try:
-        fsspec.get_filesystem_class(protocol)
-    except ImportError:
-        extra = "rocdl-build's `s3` extra" if protocol == "s3" else "its fsspec package"
-        raise ConfigError(f"the remote cache {redacted(url)} needs {extra}; install it") from None
-    except ValueError:
-        raise ConfigError(f"the remote cache {redacted(url)} has a protocol that fsspec does not know") from None
-    options: dict[str, Any] = {}
-    if protocol in ("s3", "s3a"):
-        limits = {"connect_timeout": timeout, "read_timeout": timeout, "retries": {"max_attempts": 1}}
-        options = {"config_kwargs": limits | {"max_pool_connections": CONCURRENT_REQUESTS}, "use_listings_cache": False}
-    return options
+_FORBIDDEN = 403
 
 
 class RemoteStore:
-    def __init__(self, url: str, read_only: bool, timeout: float, warn: Callable[[str], None]) -> None:
-        self.read_only, self._url, self._timeout, self._warn = read_only, url, timeout, warn
+    def __init__(self, url: RemoteUrl, read_only: bool, timeout: float, warn: Callable[[str], None]) -> None:
+        self.read_only, self.url, self._timeout, self._warn = read_only, url, timeout, warn
         self._lock = threading.Lock()
-        self._requests: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = queue.SimpleQueue()
         self._uploads: list[Future[Any]] = []
         self._options: dict[str, Any] | None = None
         self._filesystem: Any = None
         self._root = ""
         self._warned = False
         self._slow_seconds = 0.0
+        self._threads: list[threading.Thread] = []
+        self._damaged: set[str] = set()
+        self._was_denied = False
         self.is_down = False
         self.hits = self.uploads = 0
 
@@ -56,12 +37,15 @@ class RemoteStore:
         """Imports the store's package, which a build with nothing to do never needs."""
         with self._lock:
             if self._options is None:
-                self._options = _storage_options(self._url, self._timeout)
-                # Daemon threads, unlike an executor's, do not hold up the exit while a request hangs.
-                for _ in range(CONCURRENT_REQUESTS):
-                    threading.Thread(target=self._serve, daemon=True).start()
+                self._options = self.url.storage_options(self._timeout, CONCURRENT_REQUESTS)
+            # Daemon threads, unlike an executor's, do not hold up the exit while a request hangs. A fork has none.
+            if not (self._threads and self._threads[0].is_alive()):
+                self._requests = queue.SimpleQueue()
+                self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(CONCURRENT_REQUESTS)]
+                for thread in self._threads:
+                    thread.start()
 
-    def get(self, key: str) -> tuple[Reply, bytes] | None:
+    def get(self, key: str) -> tuple[Reply[AnyResult], bytes] | None:
         if self.is_down:
             return None
         self.connect()
@@ -77,6 +61,7 @@ class RemoteStore:
         if (data := future.result()) is None:
             return None
         if (reply := unseal(key, data)) is None:
+            self._damaged.add(key)
             self._warn_once("holds a damaged entry; building that step here")
             return None
         self.hits += 1
@@ -87,13 +72,24 @@ class RemoteStore:
             self.connect()
             self._uploads.append(self._submit(lambda: self._upload(key, sealed, unless_present)))
 
-    def close(self) -> None:
+    def finish(self) -> None:
         """Waits for the uploads as long as they keep finishing."""
         waiting = set(self._uploads)
         while waiting and not self.is_down:
             done, waiting = wait(waiting, self._timeout)
             if waiting and len(done) <= CONCURRENT_REQUESTS:
                 self._give_up("is too slow to take the uploads")
+        if self._was_denied and not (self.hits or self.uploads):
+            self._warn_once("refused every read; either it has none of these entries, or the credentials are wrong")
+
+    def close(self) -> None:
+        """Ends the threads. One that hangs in a request ends when that does."""
+        was_down, self.is_down = self.is_down, True
+        for _ in self._threads:
+            self._requests.put(None)
+        deadline = time.monotonic() + (0 if was_down else 1)
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _submit(self, request: Callable[[], Any]) -> "Future[Any]":
         future: Future[Any] = Future()
@@ -101,8 +97,7 @@ class RemoteStore:
         return future
 
     def _serve(self) -> None:
-        while True:
-            future, request = self._requests.get()
+        for future, request in iter(self._requests.get, None):
             result = None
             try:
                 result = None if self.is_down else request()
@@ -115,9 +110,9 @@ class RemoteStore:
         import fsspec
 
         if self._filesystem is None:
-            filesystem, root = fsspec.core.url_to_fs(self._url, **(self._options or {}))
+            filesystem, root = fsspec.core.url_to_fs(self.url.base, **(self._options or {}))
             self._root, self._filesystem = root.rstrip("/"), filesystem
-        return f"{self._root}/{entry_name(key)}"
+        return f"{self._root}/{entry_name(key)}{self.url.query}"
 
     def _download(self, key: str) -> bytes | None:
         path = self._path(key)
@@ -126,10 +121,18 @@ class RemoteStore:
             return bytes(self._filesystem.cat_file(path, start=0))
         except FileNotFoundError:
             return None
+        except Exception as error:
+            # S3 says 403 for a missing key when the reader may not list the bucket.
+            if not (isinstance(error, PermissionError) or getattr(error, "status", None) == _FORBIDDEN):
+                raise
+            self._was_denied = True
+            return None
 
     def _upload(self, key: str, sealed: Callable[[], bytes | None], unless_present: bool) -> None:
         path = self._path(key)
-        if (unless_present and self._filesystem.isfile(path)) or (data := sealed()) is None:
+        if unless_present and key not in self._damaged and self._filesystem.isfile(path):
+            return
+        if (data := sealed()) is None:
             return
         if getattr(self._filesystem, "async_impl", False):
             self._filesystem.pipe_file(path, data)  # object stores write atomically, and have no folders
@@ -148,4 +151,4 @@ class RemoteStore:
         with self._lock:
             if not self._warned:
                 self._warned = True
-                self._warn(f"the remote cache {redacted(self._url)} {cause}")
+                self._warn(f"the remote cache {self.url} {cause}")

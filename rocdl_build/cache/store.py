@@ -9,19 +9,20 @@ from pathlib import Path
 
 import msgspec
 
-from rocdl_build.files import PARTIAL_SUFFIX, write_atomically
-from rocdl_build.jobs import Reply
+from rocdl_build.files import PARTIAL_SUFFIX, located, write_atomically
+from rocdl_build.protocol import AnyResult, Reply, Result
 
 # Entries of another layout live in another folder.
 LAYOUT = "v1"
 KEY = "[0-9a-f]{64}"
 _CHECK_BYTES = 32
+_REPLIES = msgspec.msgpack.Decoder(Reply[AnyResult])
 _ABANDONED_AFTER_SECONDS = 3600
 
 
 def default_folder() -> Path:
     if chosen := os.environ.get("ROCDL_BUILD_CACHE"):
-        return Path(os.path.abspath(os.path.expanduser(chosen)))
+        return located(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "rocdl-build").absolute()
 
 
@@ -34,17 +35,17 @@ def _check(key: str, payload: bytes) -> bytes:
     return hashlib.sha256(key.encode() + payload).digest()
 
 
-def seal(key: str, reply: Reply) -> bytes:
+def seal(key: str, reply: Reply[Result]) -> bytes:
     payload = msgspec.msgpack.encode(reply)
     return _check(key, payload) + payload
 
 
-def unseal(key: str, data: bytes) -> Reply | None:
+def unseal(key: str, data: bytes) -> Reply[AnyResult] | None:
     payload = data[_CHECK_BYTES:]
     if _check(key, payload) != data[:_CHECK_BYTES]:
         return None
     try:
-        return msgspec.msgpack.decode(payload, type=Reply)
+        return _REPLIES.decode(payload)
     except msgspec.DecodeError:
         return None
 
@@ -53,7 +54,7 @@ class LocalStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def get(self, key: str) -> Reply | None:
+    def get(self, key: str) -> Reply[AnyResult] | None:
         path = f"{self.folder}/{entry_name(key)}"
         try:
             with open(path, "rb", buffering=0) as file:

@@ -4,16 +4,17 @@ import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rocdl_build.cache.store import KEY, LocalStore, seal
 from rocdl_build.files import shown
-from rocdl_build.jobs import Reply
+from rocdl_build.protocol import Files, JobFailed, Reply, Result
 
 if TYPE_CHECKING:
     from rocdl_build.cache.remote import RemoteStore
 
 _KEPT_IN_MEMORY = 64
+R = TypeVar("R", bound=Result)
 
 
 class Cache:
@@ -21,17 +22,20 @@ class Cache:
         self.local, self.remote, self._warn = local, remote, warn
         self._lock = threading.Lock()
         self._making: dict[str, threading.Lock] = {}
-        self._recent: OrderedDict[str, Reply] = OrderedDict()
+        self._recent: OrderedDict[str, Reply[Any]] = OrderedDict()
         # A failure is never stored, since its cause may be gone next time. Within one build it stands.
-        self._failures: dict[str, Reply] = {}
+        self._failures: dict[str, JobFailed] = {}
         self._shared: set[str] = set()
         self._is_writable = True
 
-    def obtain(self, key: str, make: Callable[[], Reply], share: bool = True) -> Reply:
+    def obtain(self, key: str, make: Callable[[], Reply[R]], share: bool = True) -> Reply[R]:
+        """Raises what `make` raises."""
         with self._lock:
             making = self._making.setdefault(key, threading.Lock())
         with making:
-            reply = self._recent.get(key) or self._failures.get(key) or self._load_or_make(key, make, share)
+            if failure := self._failures.get(key):
+                raise JobFailed(failure.failure, failure.job)
+            reply: Reply[R] = self._recent.get(key) or self._load_or_make(key, make, share)
             with self._lock:
                 self._recent[key] = reply
                 self._recent.move_to_end(key)
@@ -39,7 +43,7 @@ class Cache:
                     self._recent.popitem(last=False)
             return reply
 
-    def _load_or_make(self, key: str, make: Callable[[], Reply], share: bool) -> Reply:
+    def _load_or_make(self, key: str, make: Callable[[], Reply[Result]], share: bool) -> Reply[Any]:
         remote = self.remote if share and key not in self._shared else None
         self._shared.add(key)
         if reply := self.local.get(key):
@@ -49,20 +53,23 @@ class Cache:
         if remote and (found := remote.get(key)):
             self._keep(key, found[1])
             return found[0]
-        reply = make()
-        if reply.failed:
-            self._failures[key] = reply
-            return reply
-        sealed = seal(key, reply)
+        try:
+            made = make()
+        except JobFailed as error:
+            # A new one, since the old one's traceback holds on to the job's inputs.
+            self._failures[key] = JobFailed(error.failure, error.job)
+            raise
+        sealed = seal(key, made)
         self._keep(key, sealed)
         if remote:
             # Read back when its turn comes, so that a long queue of uploads holds no memory.
             remote.put(key, (lambda: self._sealed(key)) if self._is_writable else (lambda: sealed))
-        return reply
+        return made
 
-    def obtain_quietly(self, key: str, make: Callable[[], Reply]) -> Reply:
+    def obtain_quietly(self, key: str, make: Callable[[], Reply[R]]) -> Reply[R]:
         """A local hit stays local, so that a build with nothing to do never calls the remote store."""
-        return self.local.get(key) or self.obtain(key, make)
+        found: Reply[Any] | None = self.local.get(key)
+        return found or self.obtain(key, make)
 
     def fetch_pack(self, key: str) -> None:
         """Copies the entries of a pack to the local store, which checks each when it is read."""
@@ -76,7 +83,7 @@ class Cache:
     def share_pack(self, key: str, members: Sequence[str]) -> None:
         def pack() -> bytes | None:
             entries = {name: sealed for name in members if (sealed := self._sealed(name))}
-            return seal(key, Reply({"pack": True}, entries)) if entries.keys() == set(members) else None
+            return seal(key, Reply(Files({}), entries)) if entries.keys() == set(members) else None
 
         if self.remote and key not in self._shared:
             self._shared.add(key)

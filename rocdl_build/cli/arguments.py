@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+import os
 import re
 from pathlib import Path
 
@@ -14,6 +15,11 @@ def _assignment(text: str) -> tuple[str, str]:
     if text.encode("utf-8", "replace").decode() != text:
         raise argparse.ArgumentTypeError(f"{text!r} is not UTF-8")
     return name, value
+
+
+def path(text: str) -> Path:
+    """A shell leaves the `~` in `--output=~/out` as it is."""
+    return Path(os.path.expanduser(text))
 
 
 def positive(text: str) -> int:
@@ -33,7 +39,7 @@ def add_set(parser: argparse.ArgumentParser) -> None:
 
 
 def add_project(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-C", "--project", type=Path, metavar="PATH", help="the project file or its folder")
+    parser.add_argument("-C", "--project", type=path, metavar="PATH", help="the project file or its folder")
     add_set(parser)
 
 
@@ -46,5 +52,5 @@ def project_of(arguments: argparse.Namespace) -> ProjectSpec:
     return load_project(find_project_file(arguments.project), dict(arguments.set))
 
 
-def manifest_path(path: Path) -> Path:
-    return path / MANIFEST_FILE if path.is_dir() else path
+def manifest_path(given: Path) -> Path:
+    return given / MANIFEST_FILE if given.is_dir() else given

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from rocdl_build.cli.output import print_diagnostics, print_json
-from rocdl_build.errors import BuildError, ConfigError, Diagnostic, unknown
+from rocdl_build.errors import TRACEBACK_VARIABLE, Bug, BuildError, ConfigError, Diagnostic, unknown
 from rocdl_build.version import __version__
 
 COMMANDS = {
@@ -18,6 +18,7 @@ COMMANDS = {
     "build": "build the project",
     "compile": "build one file, without a project",
     "resume": "compile an edited stage file from that point on",
+    "step": "run one step of a pipeline on a file, and print the IR",
     "plan": "show a target's stages and steps",
     "explain": "say why each task ran or would run",
     "inspect": "list registers, spills, LDS and size by kernel and chip",
@@ -49,6 +50,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         if list(arguments[:1]) == [name]:  # only the chosen command's imports are paid for
             module = importlib.import_module(f"rocdl_build.cli.commands.{'import_' if name == 'import' else name}")
             module.add_arguments(command)
+            command.add_argument("--traceback", action="store_true", help="show where an internal error happened")
             command.set_defaults(run=module.run)
     return parser.parse_args(arguments)
 
@@ -61,6 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = argparse.Namespace()
     try:
         options = _parse(sys.argv[1:] if arguments is None else arguments)
+        if options.traceback:
+            os.environ[TRACEBACK_VARIABLE] = "1"
         status = int(options.run(options))
         sys.stdout.flush()
         return status
@@ -73,6 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except OSError as error:
         status, diagnostics = 2, [Diagnostic("error", error.strerror or str(error), str(error.filename or ""))]
+    except Exception as error:
+        status, diagnostics = 1, [Bug.of(error).diagnostic()]
     except KeyboardInterrupt:
         print("rocdl-build: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT

@@ -10,7 +10,7 @@ import msgspec
 
 from rocdl_build import limits
 from rocdl_build.errors import ConfigError, Diagnostic
-from rocdl_build.files import decode_text, read_limited
+from rocdl_build.files import read_text
 
 TEMPLATES = Path(__file__).with_name("templates")
 _WIDEST_EXCERPT = 160
@@ -54,7 +54,7 @@ def _printable(text: str) -> str:
 
 def _excerpt(item: Diagnostic) -> list[str]:
     try:
-        line = decode_text(read_limited(Path(item.file), limits.SOURCE_BYTES)).split("\n")[item.line - 1]
+        line = read_text(Path(item.file), limits.SOURCE_BYTES).split("\n")[item.line - 1]
     except (ConfigError, IndexError):
         return []
     start = max(item.column - _WIDEST_EXCERPT // 2, 0) if len(line) > _WIDEST_EXCERPT else 0

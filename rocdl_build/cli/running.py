@@ -2,22 +2,21 @@
 
 import argparse
 import sys
-from pathlib import Path
-from typing import Any
 
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
-from rocdl_build.cli.output import as_json, console, counted, is_terminal, print_diagnostics
+from rocdl_build.cli.output import as_json, counted, is_terminal, print_diagnostics
+from rocdl_build.cli.progress import BarListener, LogListener
+from rocdl_build.doit import runner
 from rocdl_build.files import shown
 from rocdl_build.spec.project import ProjectSpec
-from rocdl_build.tasks import drive
-from rocdl_build.tasks.engine import RunOptions
-from rocdl_build.tasks.session import Listener
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-j", "--jobs", type=shared.positive, metavar="N", help="worker processes (default: one per core)")
-    add("--summary", type=Path, metavar="FILE", help="write what the build did, as JSON")
+    add("--summary", type=shared.path, metavar="FILE", help="write what the build did, as JSON")
     add("--until", metavar="STAGE", help="stop after this stage")
     add("--dump-passes", action="store_true", help="keep the IR after each step")
     add("--remote-cache", metavar="URL", help="a shared cache: file://… or s3://…")
@@ -26,46 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-class LogListener(Listener):
-    def waiting(self, folder: str) -> None:
-        print(f"waiting for another build of {folder}", file=sys.stderr, flush=True)
-
-    def finished(self, name: str, status: str) -> None:
-        if status == "failed" or (status in ("built", "cached") and not name.startswith(("stage:", "manifest"))):
-            print(f"{status:<6} {name}", file=sys.stderr, flush=True)
-
-    def stop(self) -> None:
-        pass
-
-
-class BarListener(LogListener):
-    """The bar appears with the first real work, so that a build with nothing to do does not import rich."""
-
-    def __init__(self) -> None:
-        self.total = self.done = 0
-        self.bar: Any = None
-
-    def started(self, total: int) -> None:
-        self.total = total
-
-    def finished(self, name: str, status: str) -> None:
-        self.done += 1
-        if self.bar is None and status != "up-to-date":
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-            columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
-            self.bar = Progress(*columns, console=console(sys.stderr), transient=True)
-            self.bar.add_task("", total=self.total)
-            self.bar.start()
-        if self.bar is not None:
-            self.bar.update(self.bar.task_ids[0], completed=self.done, description=name)
-
-    def stop(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
-
-
-def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: drive.Selection) -> int:
+def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
     options = RunOptions(
         jobs=arguments.jobs,
         remote=arguments.remote_cache,
@@ -75,7 +35,7 @@ def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: dr
     )
     listener = BarListener() if is_terminal(sys.stderr) else LogListener()
     try:
-        result = drive.build(project, options, selection, listener)
+        result = runner.run_build(project, options, selection, listener)
     finally:
         listener.stop()
     print_diagnostics(result.diagnostics)

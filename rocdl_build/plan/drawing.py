@@ -1,6 +1,7 @@
 """A target's plan as a graph and as mlir-opt text."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import networkx as nx
 
@@ -17,12 +18,22 @@ def edges(pipeline: Pipeline, stages: Sequence[Stage]) -> list[tuple[str, str]]:
     return sorted(reduced.edges, key=lambda edge: (running.index(edge[0]), running.index(edge[1])))
 
 
+def by_group(pipeline: Pipeline, stage: Stage) -> Iterator[tuple[str, list[Action]]]:
+    """Neighbours that are in one group, or in none."""
+    for group, actions in itertools.groupby(stage.actions, key=lambda action: pipeline.steps[action.name].group):
+        yield group, list(actions)
+
+
 def mermaid(pipeline: Pipeline, stages: Sequence[Stage]) -> str:
     ids = {name: f"s{number}" for number, name in enumerate(pipeline.steps)}
     lines = ["flowchart TD"]
     for stage in stages:
         lines.append(f'  subgraph stage{stage.number}["{stage.label}"]')
-        lines += [*(f'    {ids[action.name]}["{action.name}"]' for action in stage.actions), "  end"]
+        for number, (group, actions) in enumerate(by_group(pipeline, stage)):
+            nodes = [f'    {ids[action.name]}["{action.name}"]' for action in actions]
+            opening = f'    subgraph stage{stage.number}group{number}["{group}"]'
+            lines += [opening, *(f"  {node}" for node in nodes), "    end"] if group else nodes
+        lines.append("  end")
     return "\n".join([*lines, *(f"  {ids[start]} --> {ids[end]}" for start, end in edges(pipeline, stages))])
 
 
@@ -30,7 +41,11 @@ def dot(pipeline: Pipeline, stages: Sequence[Stage]) -> str:
     lines = ["digraph pipeline {", "  node [shape=box];"]
     for stage in stages:
         lines.append(f'  subgraph cluster_{stage.number} {{ label="{stage.label}";')
-        lines += [*(f'    "{action.name}";' for action in stage.actions), "  }"]
+        for number, (group, actions) in enumerate(by_group(pipeline, stage)):
+            nodes = [f'    "{action.name}";' for action in actions]
+            opening = f'    subgraph cluster_{stage.number}_{number} {{ label="{group}";'
+            lines += [opening, *(f"  {node}" for node in nodes), "    }"] if group else nodes
+        lines.append("  }")
     return "\n".join([*lines, *(f'  "{start}" -> "{end}";' for start, end in edges(pipeline, stages)), "}"])
 
 

@@ -25,7 +25,7 @@ def pipeline_tables(calls: Sequence[PassCall]) -> tuple[dict[str, Any], list[str
     for call in calls:
         if call.nest not in anchors:
             raise ValueError(f"{call.name} is nested in {'/'.join(call.nest)}, where no step can run")
-        given = {key: value.replace("$", "$$") for key, value in call.options.items() if value}
+        given: dict[str, Any] = {key: value.replace("$", "$$") for key, value in call.options.items() if value}
         given |= {key: template for key, template in facts["import"].items() if key in call.options}
         if call.name == attach:
             if any(step["run"] == attach for step in steps.values()):
@@ -34,10 +34,11 @@ def pipeline_tables(calls: Sequence[PassCall]) -> tuple[dict[str, Any], list[str
             # As options, the build can see the wave size and the ABI that they ask for.
             options = {key: {"default": given.pop(key)} for key in ("features", "abi") if key in given}
             given |= {key: f"${{{key}}}" for key in options} | {"chip": facts["import"]["chip"]}
-            given["features"] = [*filter(None, [given.get("features")]), "${wave-feature}"]  # type: ignore[assignment]
-        for key in facts["passes"]["back-end-reserved"] if call.name == back_end else ():
-            if given.pop(key, None):
-                notes.append(f"dropped {key}=; use {facts['passes']['back-end-reserved'][key]}")
+            given["features"] = ["${features}", "${wave-feature}"] if "features" in options else ["${wave-feature}"]
+        if call.name == back_end:
+            for key, instead in facts["passes"]["back-end-reserved"].items():
+                if given.pop(key, None):
+                    notes.append(f"dropped {key}=; use {instead}")
         step = {"run": call.name, "on": anchors[call.nest], "after": next(reversed(steps), None), "with": given}
         count = sum(step["run"] == call.name for step in steps.values())
         steps[f"{call.name}-{count + 1}" if count else call.name] = {key: value for key, value in step.items() if value}

@@ -2,9 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -13,6 +12,7 @@ from rocdl_build.plan.pass_text import pass_text, quote
 from rocdl_build.plan.variables import Variables, references, text_of
 from rocdl_build.spec import shipped
 from rocdl_build.spec.chips import chip_table
+from rocdl_build.spec.formats import Value
 from rocdl_build.spec.options import as_text
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import PLAIN_NAME, Pipeline, Step
@@ -25,13 +25,17 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str
     what: tuple[str, ...]
     nest: tuple[str, ...] = ()
-    options: dict[str, Any] = {}
+    options: dict[str, Value] = {}
     needs: tuple[str, ...] = ()
     script: str = ""
 
     @property
+    def pass_options(self) -> dict[str, str]:
+        return {key: text_of(value) for key, value in self.options.items()}
+
+    @property
     def text(self) -> str:
-        return pass_text(self.what[0], self.options)
+        return pass_text(self.what[0], self.pass_options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +46,10 @@ class Stage:
     # The same for every target of the kernel.
     shared: bool
     # The options and facts that the stage's steps use.
-    uses: Mapping[str, Any]
+    uses: dict[str, Value]
     starts_with_back_end: bool
+    # No step of it is the user's own, or changed by the user.
+    is_shipped: bool
 
     @property
     def label(self) -> str:
@@ -53,29 +59,52 @@ class Stage:
         return name.removesuffix(".mlir") in (self.name, self.label, str(self.number), f"{self.number:02}")
 
 
+@dataclass
+class _Stretch:
+    """Neighbouring steps that will be one stage, unless none of them runs."""
+
+    name: str
+    shared: bool
+    running: list[Step] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)
+
+
 def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -> tuple[Stage, ...]:
     """A stage ends at a new `stage` name, at the first step that depends on the target, and at the back end."""
-    groups: list[tuple[str, bool, list[Step], set[str]]] = []
+    stretches = [_Stretch("lower", shared=True)]
     name, shared = "lower", True
-    for step in map(pipeline.steps.__getitem__, order):
-        name = step.stage or ("binary" if step.is_back_end and not step.dropped else name)
+    for step in (pipeline.steps[step_name] for step_name in order):
+        if step.stage:
+            name = step.stage
+        elif step.is_back_end and not step.dropped:
+            name = "binary"
         if step.dropped:
             continue
         used = step.when.keys() | {item for value in step.options.values() for item in references(value)}
-        shared = shared and not (used & variables.per_target or step.is_back_end)
-        runs = _holds(step, variables)
-        if not groups or groups[-1][:2] != (name, shared) or (runs and step.is_back_end and groups[-1][2]):
-            groups.append((name, shared, [], set()))
-        groups[-1][2].extend([step] if runs else [])
-        groups[-1][3].update(used)
-    stages: list[Stage] = []
-    for name, shared, steps, used in groups:
-        if steps:
-            actions = tuple(_action(step, variables) for step in steps)
-            uses = {key: variables.values[key] for key in sorted(used) if key in variables.values}
-            stages.append(Stage(len(stages) + 1, name, actions, shared, uses, steps[0].is_back_end))
+        if used & variables.per_target or step.is_back_end:
+            shared = False
+        runs, last = _holds(step, variables), stretches[-1]
+        if (last.name, last.shared) != (name, shared) or (runs and step.is_back_end and last.running):
+            stretches.append(_Stretch(name, shared))
+        stretches[-1].used |= used
+        if runs:
+            stretches[-1].running.append(step)
+    filled = [stretch for stretch in stretches if stretch.running]
+    stages = tuple(_stage(number, stretch, variables) for number, stretch in enumerate(filled, 1))
     _check_back_end(pipeline, stages)
-    return tuple(stages)
+    return stages
+
+
+def _stage(number: int, stretch: _Stretch, variables: Variables) -> Stage:
+    return Stage(
+        number=number,
+        name=stretch.name,
+        actions=tuple(_action(step, variables) for step in stretch.running),
+        shared=stretch.shared,
+        uses={key: variables.values[key] for key in sorted(stretch.used) if key in variables.values},
+        starts_with_back_end=stretch.running[0].is_back_end,
+        is_shipped=all(step.is_shipped for step in stretch.running),
+    )
 
 
 def _check_back_end(pipeline: Pipeline, stages: Sequence[Stage]) -> None:
@@ -92,19 +121,25 @@ def _check_back_end(pipeline: Pipeline, stages: Sequence[Stage]) -> None:
 
 
 def _holds(step: Step, variables: Variables) -> bool:
-    """Every key must match one of its values, and none of its "!values"."""
-    verdicts = []
-    for key, wanted in step.when.items():
-        origin = step.origins["when"] / key
-        actual = variables.look_up(key, origin)
-        texts = [as_text(item).lower() for item in (actual if isinstance(actual, list) else [actual])]
-        hits: dict[bool, list[bool]] = {True: [], False: []}
-        for item in wanted if isinstance(wanted, list) else [wanted]:
-            pattern = as_text(item).lower().removeprefix("!")
-            _check_chip_word(key, pattern, origin)
-            hits[as_text(item).startswith("!")].append(bool(fnmatch.filter(texts, pattern)))
-        verdicts.append(not any(hits[True]) and (any(hits[False]) or not hits[False]))
+    # A list, so that a typo in a later key is found even when an earlier one fails.
+    verdicts = [_matches(key, wanted, variables, step.origins["when"] / key) for key, wanted in step.when.items()]
     return all(verdicts)
+
+
+def _matches(key: str, wanted: Value, variables: Variables, origin: Origin) -> bool:
+    """A key must match one of its values, and none of its "!values"."""
+    actual, patterns = _words(variables.look_up(key, origin)), _words(wanted)
+    for pattern in patterns:
+        _check_chip_word(key, pattern.removeprefix("!"), origin)
+    allowed = [pattern for pattern in patterns if not pattern.startswith("!")]
+    forbidden = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    if any(fnmatch.filter(actual, pattern) for pattern in forbidden):
+        return False
+    return not allowed or any(fnmatch.filter(actual, pattern) for pattern in allowed)
+
+
+def _words(value: Value) -> list[str]:
+    return [as_text(item).lower() for item in (value if isinstance(value, list) else [value])]
 
 
 def _check_chip_word(key: str, pattern: str, origin: Origin) -> None:
@@ -117,7 +152,7 @@ def _check_chip_word(key: str, pattern: str, origin: Origin) -> None:
 
 
 def _action(step: Step, variables: Variables) -> Action:
-    options = {}
+    options: dict[str, Value] = {}
     for key, template in step.options.items():
         origin = step.origins[f"with.{key}"]
         value = variables.expand(template, origin)

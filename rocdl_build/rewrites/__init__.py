@@ -1,5 +1,6 @@
 """The shipped rewrites. Each file holds one subclass of `Rewrite`, and the file's name is the rewrite's."""
 
+import functools
 import importlib
 from collections.abc import Mapping
 from typing import Any
@@ -27,12 +28,11 @@ class BadOption(Exception):
 
 def load(name: str, options: Mapping[str, Any]) -> Rewrite:
     """The rewrite called `name`, such as "scalar-math", with `options` spelled as in a pipeline file."""
-    rewrite_class = _class_of(name)
-    fields = {field.encode_name: field for field in msgspec.structs.fields(rewrite_class)}
+    rewrite_class, fields = _class_of(name), _fields_of(name)
     arguments = {}
     for key, value in options.items():
         if key not in fields:
-            raise BadOption(key, unknown("option", key, fields))
+            raise BadOption(key, f"{name}: {unknown('option', key, fields)}")
         try:
             arguments[fields[key].name] = msgspec.convert(value, fields[key].type)
         except msgspec.ValidationError as error:
@@ -43,6 +43,12 @@ def load(name: str, options: Mapping[str, Any]) -> Rewrite:
     return rewrite_class(**arguments)
 
 
+@functools.cache
+def _fields_of(name: str) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.encode_name: field for field in msgspec.structs.fields(_class_of(name))}
+
+
+@functools.cache
 def _class_of(name: str) -> type[Rewrite]:
     if name not in shipped.rewrite_names():
         raise BadOption("", unknown("rewrite", name, shipped.rewrite_names()))

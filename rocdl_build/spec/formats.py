@@ -1,6 +1,6 @@
 """The two TOML formats, as types. The JSON Schemas are generated from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct, field
 
@@ -116,6 +116,29 @@ class OptionTable(Table, frozen=True):
     help: str | None = None
 
 
+class GroupTable(Table, frozen=True):
+    """Steps that run in file order, and that other steps can name together as group:NAME."""
+
+    after: Annotated[Names, Meta(description="Steps or groups that end before this group starts.")] | None = None
+    before: Annotated[Names, Meta(description="Steps or groups that start after this group ends.")] | None = None
+    help: str | None = None
+
+
+class StepKind(NamedTuple):
+    takes_options: bool
+    # The value names a file, whose text travels with the step.
+    names_file: bool
+
+
+# Each is a key of StepTable, and a file in worker/steps/.
+STEP_KINDS = {
+    "run": StepKind(takes_options=True, names_file=False),
+    "patterns": StepKind(takes_options=False, names_file=False),
+    "transform": StepKind(takes_options=False, names_file=True),
+    "rewrite": StepKind(takes_options=True, names_file=True),
+}
+
+
 class StepTable(Table, frozen=True):
     """One step. It has exactly one of run, patterns, transform and rewrite."""
 
@@ -124,13 +147,16 @@ class StepTable(Table, frozen=True):
     transform: Annotated[str, Meta(description="A transform-dialect script.")] | None = None
     rewrite: Annotated[str, Meta(description="A shipped rewrite, or file.py:function.")] | None = None
     on: Annotated[str, Meta(description="The op that the step runs on.")] | None = None
-    after: Names | None = None
-    before: Names | None = None
+    group: Annotated[str, Meta(description="The group that the step joins.")] | None = None
+    after: Annotated[Names, Meta(description="Steps, or groups as group:NAME.")] | None = None
+    before: Annotated[Names, Meta(description="Steps, or groups as group:NAME.")] | None = None
+    move: Annotated[bool, Meta(description="Take an inherited step out of its place.")] | None = None
     with_: dict[str, Value] | None = field(name="with", default=None)
     when: Annotated[dict[str, Value], Meta(description="Facts and options that must match.")] | None = None
-    needs: Annotated[Names, Meta(description="Skip the step unless the IR has one of these ops.")] | None = None
+    needs: Annotated[Names, Meta(description="Skip the step where the IR has none of these ops.")] | None = None
     stage: Annotated[str, Meta(description="Starts a stage of this name.")] | None = None
     drop: Annotated[bool, Meta(description="Leave out an inherited step.")] | None = None
+    workaround: Annotated[str, Meta(description="The upstream fault that the step makes up for.")] | None = None
 
 
 class PipelineFile(Table, frozen=True):
@@ -138,6 +164,8 @@ class PipelineFile(Table, frozen=True):
 
     version: int = FORMAT_VERSION
     extends: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
+    include: Annotated[Names, Meta(description="Files whose tables count as this file's first.")] = []
     frontend: Literal["mlir", "iree"] | None = None
     option: dict[str, OptionTable] = {}
+    group: dict[str, GroupTable] = {}
     pass_: dict[str, StepTable] = field(name="pass", default={})

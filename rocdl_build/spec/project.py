@@ -1,17 +1,16 @@
 """Loads a project: its kernels, each with its targets, pipeline and settings."""
 
-import glob
 import itertools
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rocdl_build import limits
-from rocdl_build.errors import ConfigError, unknown
-from rocdl_build.files import shown
+from rocdl_build.errors import ConfigError
+from rocdl_build.files import located, shown
 from rocdl_build.spec import chips, settings, shipped
 from rocdl_build.spec.formats import (
     BuildTable,
@@ -24,13 +23,17 @@ from rocdl_build.spec.formats import (
 )
 from rocdl_build.spec.options import Setting, as_text
 from rocdl_build.spec.origin import Origin, flag, kebab
-from rocdl_build.spec.pipeline import Pipeline, find_pipeline, load_pipeline
+from rocdl_build.spec.pipeline import Pipeline
+from rocdl_build.spec.pipeline_files import find_pipeline
+from rocdl_build.spec.pipeline_loader import load_pipeline
 from rocdl_build.spec.settings import Layer
+from rocdl_build.spec.sources import SourceFinder
 from rocdl_build.spec.toml_file import keys_of, read_toml
 from rocdl_build.spec.toolchain import Toolchain, find_toolchain
 
 PROJECT_FILE = "rocdl-build.toml"
 MANIFEST_FILE = "manifest.json"
+_SET = flag("--set")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Kernel:
     layers: tuple[Layer, ...]
     link: tuple[Path, ...]
     outputs: frozenset[str]
+    # What `--kernel` can call it: the source's name, and that with each further part of the variant's.
+    selectors: tuple[str, ...]
     # The stage that `source` is the result of, when it is a stage file.
     after: str | None = None
 
@@ -53,29 +58,44 @@ class ProjectSpec:
     root: Path
     directory: Path
     kernels: tuple[Kernel, ...]
+    pipelines: tuple[Pipeline, ...]
     toolchain: Toolchain
     cache: CacheTable
     timeout: float
     # False for one file built into a folder that other files' builds share.
     owns_directory: bool = True
+    # Inputs that are named and not there. Only a draft has any.
+    missing: tuple[ConfigError, ...] = ()
 
 
 def find_project_file(start: Path | None) -> Path:
     """The given file or folder, or else the nearest project at or above the working folder."""
     if start is not None:
+        start = located(start)
         candidates = [start / PROJECT_FILE if start.is_dir() else start]
     else:
         candidates = [folder / PROJECT_FILE for folder in (Path.cwd(), *Path.cwd().parents)]
     for path in candidates:
         if path.is_file():
-            return Path(os.path.abspath(path))
+            # The real folder, so that its way to every other file is the same by whichever name it was reached.
+            return path.parent.resolve() / path.name
     raise ConfigError("no such project file; `rocdl-build init` writes one", shown(candidates[0]))
 
 
 def load_project(path: Path, overrides: Mapping[str, Scalar] | None = None) -> ProjectSpec:
+    project = draft_project(path, overrides)
+    if project.missing:
+        raise project.missing[0]
+    return project
+
+
+def draft_project(
+    path: Path, overrides: Mapping[str, Scalar] | None = None, promised: Collection[Path] = (), given_by: Origin = _SET
+) -> ProjectSpec:
+    """Puts up with inputs that are not there yet. Those in `promised` count as there: a task will write them."""
     file, origin = read_toml(path, ProjectFile)
-    loader = _Loader(file, origin, path.parent, overrides or {})
-    return loader.project(loader.sources())
+    loader = _Loader(file, origin, path.parent, settings.settings_of(overrides or {}, given_by), promised)
+    return loader.project(loader.finder.sources(file, origin))
 
 
 def single_file_project(
@@ -87,63 +107,28 @@ def single_file_project(
     output: OutputTable | None = None,
 ) -> ProjectSpec:
     """The project that `compile` stands for."""
+    source = located(source)
     if not source.is_file():
         raise ConfigError("no such file", shown(source))
     build = BuildTable(chips=list(selectors), pipeline=pipeline, directory=str(directory))
     file = ProjectFile(build=build, output=output or OutputTable())
-    loader = _Loader(file, Origin(None), Path.cwd(), overrides or {})
-    return loader.project({source.stem: Path(os.path.abspath(source))}, owns_directory=False)
+    loader = _Loader(file, Origin(None), Path.cwd(), settings.settings_of(overrides or {}, _SET))
+    return loader.project({source.stem: source}, owns_directory=False)
 
 
 class _Loader:
-    def __init__(self, file: ProjectFile, origin: Origin, root: Path, overrides: Mapping[str, Scalar]) -> None:
+    def __init__(
+        self, file: ProjectFile, origin: Origin, root: Path, forced: dict[str, Setting], promised: Collection[Path] = ()
+    ) -> None:
         self.file, self.origin, self.root = file, origin, root
-        self.directory = Path(os.path.normpath(root / file.build.directory))
+        self.directory = located(file.build.directory, root)
+        self.finder = SourceFinder(root, self.directory, promised)
         self.pipelines: dict[Path, Pipeline] = {}
         self.selections: dict[tuple[str, ...], tuple[chips.Target, ...]] = {}
         options = settings.settings_of(file.options, origin / "options")
-        forced = settings.settings_of(overrides, flag("--set"))
         self.selectors = (*listed(file.build.chips), *settings.take_chips(options), *settings.take_chips(forced))
         self.layers = settings.scoped_layers(options, file.budget, file.chip, origin)
         self.forced = Layer(forced)
-
-    def sources(self) -> dict[str, Path]:
-        named = {}
-        for name, table in self.file.kernel.items():
-            if table.source is not None:
-                named[name] = self._existing(table.source, self.origin / "kernel" / name / "source")
-        origin = self.origin / "build" / "sources"
-        found: dict[str, Path] = {}
-        taken = set(named.values())
-        for path in self._globbed(origin):
-            if path in taken:
-                continue
-            if (other := named.get(path.stem) or found.setdefault(path.stem, path)) != path:
-                raise origin.error(
-                    f"{shown(other)} and {shown(path)} would share the folder '{path.stem}'; name one of them "
-                    f'with [kernel.other-name] source = "{os.path.relpath(path, self.root)}"'
-                )
-        if not (found or named):
-            raise origin.error('the project has no sources; add, for example, sources = ["kernels/*.mlir"]')
-        for name in self.file.kernel.keys() - found.keys() - named.keys():
-            raise (self.origin / "kernel" / name).error(unknown("kernel", name, [*found, *named]))
-        return dict(sorted((found | named).items()))
-
-    def _globbed(self, origin: Origin) -> Iterator[Path]:
-        for pattern in listed(self.file.build.sources):
-            literal = os.path.isfile(self.root / pattern)
-            names = [pattern] if literal else sorted(glob.glob(pattern, root_dir=self.root, recursive=True))
-            paths = [Path(os.path.normpath(self.root / name)) for name in names]
-            # A wide glob must not pick up our own stage files.
-            paths = [path for path in paths if path.is_file() and not path.is_relative_to(self.directory)]
-            if not paths:
-                raise origin.error(f"'{pattern}' matches no file outside the build folder")
-            yield from paths
-
-    def _existing(self, name: str, origin: Origin) -> Path:
-        if not (path := Path(os.path.normpath(self.root / name))).is_file():
-            raise origin.error(f"there is no file {shown(path)}")
-        return path
 
     def project(self, sources: Mapping[str, Path], owns_directory: bool = True) -> ProjectSpec:
         kernels: dict[str, Kernel] = {}
@@ -155,11 +140,21 @@ class _Loader:
                     raise (self.origin / "kernel" / name).error(f"two kernels would be named '{kernel.name}'")
                 if (pairs := pairs + len(kernel.targets)) > limits.TARGETS_PER_BUILD:
                     raise self.origin.error(f"the matrix is over the limit of {limits.TARGETS_PER_BUILD} targets")
+        if self.finder.missing:
+            # The kernels that are still to come may be the only ones with these pipelines.
+            for name, table in (("", KernelTable()), *self.file.kernel.items()):
+                self._pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
         settings.check_names([*self.layers, self.forced], self.pipelines.values())
-        toolchain = find_toolchain(self.file.toolchain, self.root, self.origin / "toolchain")
-        file = self.file
         return ProjectSpec(
-            self.root, self.directory, (*kernels.values(),), toolchain, file.cache, file.build.timeout, owns_directory
+            root=self.root,
+            directory=self.directory,
+            kernels=tuple(kernels.values()),
+            pipelines=tuple(self.pipelines.values()),
+            toolchain=find_toolchain(self.file.toolchain, self.root, self.origin / "toolchain"),
+            cache=self.file.cache,
+            timeout=self.file.build.timeout,
+            owns_directory=owns_directory,
+            missing=tuple(self.finder.missing),
         )
 
     def _pipeline(self, name: str | None, origin: Origin) -> Pipeline:
@@ -198,13 +193,14 @@ class _Loader:
         outputs = frozenset(key for key, wanted in switches.items() if wanted)
         if outputs & {"bundle", "host", "header"} and (conflict := chips.bundle_conflict(targets)):
             raise chips_origin.error(conflict)
-        link = tuple(self._existing(item, origin / "link") for item in listed(table.link))
+        link = tuple(self.finder.named(item, origin / "link") for item in listed(table.link))
         for mix in _mixes(table, origin / "matrix"):
             varied = [Layer(mix)] if mix else []
             settings.check_names(varied, [pipeline])
-            suffix = "".join(f".{key}-{_folder_text(setting.value)}" for key, setting in mix.items())
+            parts = [f".{key}-{_folder_text(setting.value)}" for key, setting in mix.items()]
+            names = tuple(itertools.accumulate(parts, initial=name))
             layers = (*self.layers, *own, *varied, self.forced)
-            yield Kernel(name + suffix, source, pipeline, targets, layers, link, outputs)
+            yield Kernel(names[-1], source, pipeline, targets, layers, link, outputs, names)
 
 
 def _mixes(table: KernelTable, origin: Origin) -> Iterator[dict[str, Setting]]:

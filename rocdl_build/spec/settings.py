@@ -12,6 +12,7 @@ from rocdl_build.spec.formats import BudgetTable, ChipTable, Scalar
 from rocdl_build.spec.options import Setting
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import Pipeline
+from rocdl_build.spec.toml_file import misplaced
 
 WAVE_SIZE = "wave-size"
 # Shorthand for the wave size, in a pipeline that gives these names no meaning of its own.
@@ -75,4 +76,4 @@ def check_names(layers: Iterable[Layer], pipelines: Iterable[Pipeline], keys: It
     for layer in layers:
         for name, setting in layer.options.items():
             if name not in known:
-                raise setting.origin.error(unknown("option", name, [*known, *keys]))
+                raise setting.origin.error(misplaced(name) or unknown("option", name, [*known, *keys]))

@@ -28,3 +28,12 @@ def pipeline_names() -> list[str]:
 @functools.cache
 def rewrite_names() -> list[str]:
     return sorted(path.stem.replace("_", "-") for path in REWRITES.glob("[!_]*.py"))
+
+
+@functools.cache
+def op_names() -> list[str]:
+    return [f"{dialect}.{name}" for dialect, names in table("data/ops").items() for name in names.split()]
+
+
+def owns(file: Path | None) -> bool:
+    return file is not None and str(file).startswith(f"{PIPELINES}/")

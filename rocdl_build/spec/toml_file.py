@@ -11,15 +11,15 @@ import tomli
 
 from rocdl_build import limits
 from rocdl_build.errors import ConfigError, unknown
-from rocdl_build.files import decode_text, read_limited, shown
-from rocdl_build.spec.formats import FORMAT_VERSION, OpenTable
+from rocdl_build.files import read_text, shown
+from rocdl_build.spec.formats import FORMAT_VERSION, ChipTable, KernelTable, OpenTable
 from rocdl_build.spec.origin import Origin, kebab
 
 T = TypeVar("T", bound=msgspec.Struct)
 
 
 def read_toml(path: Path, kind: type[T]) -> tuple[T, Origin]:
-    text = decode_text(read_limited(path, limits.TOML_BYTES))
+    text = read_text(path, limits.TOML_BYTES)
     try:
         raw = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
@@ -45,6 +45,13 @@ def keys_of(kind: type[msgspec.Struct]) -> list[str]:
     return list(_fields(kind))
 
 
+def misplaced(key: str) -> str | None:
+    """The message for a kernel's key that stands where it means nothing."""
+    if key in _fields(KernelTable) and key not in _fields(ChipTable):
+        return f"'{key}' cannot be set here; it is a key of [kernel.NAME], for all of that kernel's chips"
+    return None
+
+
 def _struct(raw: Any, kind: type[T], origin: Origin) -> T:
     fields = _fields(kind)
     values: dict[str, Any] = {}
@@ -55,10 +62,12 @@ def _struct(raw: Any, kind: type[T], origin: Origin) -> T:
             if name in values:
                 raise (origin / key).error("is given twice, in two spellings")
             values[name] = _value(value, annotation, origin / key)
-        elif issubclass(kind, OpenTable) and not isinstance(value, dict | list):
+        elif not issubclass(kind, OpenTable):
+            raise (origin / key).error(unknown("key", key, fields))
+        elif not isinstance(value, dict | list):
             loose[key] = value
         else:
-            raise (origin / key).error(unknown("key", key, fields))
+            raise (origin / key).error(misplaced(kebab(key)) or unknown("key", key, fields))
     if loose:
         if twice := loose.keys() & values.get("options", {}).keys():
             raise (origin / min(twice)).error("is given twice, here and in the options table")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from rocdl_build.files import shown
+from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import ToolchainTable
 from rocdl_build.spec.origin import Origin
 
@@ -42,11 +42,11 @@ def find_toolchain(table: ToolchainTable, root: Path, origin: Origin) -> Toolcha
     iree = package_folder(IREE_LIBS)
     if iree is None and not (table.linker and table.device_libs):
         raise origin.error(f"the linker and the device libraries are not installed; {REINSTALL}")
-    linker = root / table.linker if table.linker else Path(str(iree), "iree-lld")
+    linker = located(table.linker, root) if table.linker else Path(str(iree), "iree-lld")
     if not (linker.is_file() and os.access(linker, os.X_OK)):
         fix = "give the path of an lld" if table.linker else REINSTALL
         raise (origin / "linker").error(f"{shown(linker)} is not a program; {fix}")
-    libraries = root / table.device_libs if table.device_libs else Path(str(iree), "iree_platform_libs/rocm")
+    libraries = located(table.device_libs, root) if table.device_libs else Path(str(iree), "iree_platform_libs/rocm")
     for name in DEVICE_LIBRARIES:
         if not (libraries / name).is_file():
             fix = "give a folder that has it" if table.device_libs else REINSTALL

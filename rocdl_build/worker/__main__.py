@@ -1,23 +1,22 @@
-"""A worker process: reads jobs from one pipe and writes replies to another, until its build ends."""
+"""A worker process: reads jobs from one pipe and writes answers to another, until its executor closes."""
 
 import fcntl
-import importlib
 import os
 import resource
 import signal
 import sys
-import time
-from typing import Any
+from collections.abc import Callable
 
 import msgspec
 
-from rocdl_build.errors import Diagnostic
-from rocdl_build.jobs import Job, Reply
+from rocdl_build.protocol import AnyJob
 from rocdl_build.spec.toolchain import Toolchain
 from rocdl_build.worker import bindings, toolkit
 
 # A context never frees an attribute, and code objects are attributes.
 JOBS_PER_CONTEXT = 100
+# Not 0, which is what a rewrite that ends its process would most likely give.
+_ANSWERED = 77
 
 
 def die_with_parent(lifeline: int) -> None:
@@ -32,59 +31,54 @@ def die_with_parent(lifeline: int) -> None:
     sys.exit()
 
 
-def new_context() -> Any:
-    context = bindings.ir.Context()
-    context.enable_multithreading(False)
-    context.emit_error_diagnostics = True
-    return context
-
-
-def run_job(job: Job, context: Any) -> Reply:
-    from rocdl_build.worker.diagnostics import Failed, Log, Refusal
-
-    ir, log, started = bindings.ir, Log(), time.perf_counter()
-    facts: dict[str, Any] = {}
-    blobs: dict[str, bytes] = {}
-    os.ftruncate(2, 0)
-    handler = context.attach_diagnostic_handler(log.handle)
-    try:
-        with context, ir.Location.unknown():
-            facts, blobs = importlib.import_module(f"{__package__}.{job.kind}").run(job, log)
-    except Refusal as refusal:
-        log.add(refusal.diagnostic)
-    except Exception as error:
-        log.drain_llvm_output()
-        if not (log.failed and isinstance(error, Failed | ir.MLIRError)):
-            log.add(Diagnostic("error", f"{type(error).__name__}: {error}"))
-    finally:
-        handler.detach()
-    log.drain_llvm_output()
-    return Reply(facts, {} if log.failed else blobs, tuple(log.items), time.perf_counter() - started)
+def in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:
+    """Whatever the job changes goes with the fork. If the fork dies, this process dies in the same way."""
+    if (child := os.fork()) == 0:
+        try:
+            answer(job)
+            os._exit(_ANSWERED)
+        finally:
+            os._exit(1)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status < 0:
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    if status != _ANSWERED:
+        os._exit(status)
 
 
 def serve(lifeline: int, toolchain: Toolchain) -> None:
     die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Whatever a pass or rewrite prints must not land between our messages.
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
     toolkit.lay_out(toolchain)
     bindings.load(toolchain.bindings)
-    context, uses = new_context(), 0
-    replies.write(bytes(8))
-    replies.flush()
+    from rocdl_build.worker import dispatch  # needs the bindings
+
+    def send(payload: bytes) -> None:
+        answers.write(len(payload).to_bytes(8, "little") + payload)
+        answers.flush()
+
+    def answer(job: AnyJob) -> None:
+        send(msgspec.msgpack.encode(dispatch.run_job(job, context)))
+
+    context, uses = dispatch.new_context(), 0
+    send(b"")
     while header := requests.read(8):
-        job = msgspec.msgpack.decode(requests.read(int.from_bytes(header, "little")), type=Job)
-        # Resources and named structs stay in a context, where they would clash with a later job's.
-        isolated = job.params.get("isolated", False)
+        job: AnyJob = msgspec.msgpack.decode(requests.read(int.from_bytes(header, "little")), type=AnyJob)
+        dispatch.import_code_for(job)
+        # Nothing is known of what other bindings leave behind.
+        if job.apart or toolchain.chosen.bindings:
+            in_a_fork(answer, job)
+            continue
+        answer(job)
         if (uses := uses + 1) % JOBS_PER_CONTEXT == 0:
-            context = new_context()
-        payload = msgspec.msgpack.encode(run_job(job, new_context() if isolated else context))
-        replies.write(len(payload).to_bytes(8, "little") + payload)
-        replies.flush()
+            context = dispatch.new_context()
 
 
-if __name__ == "__main__":
-    serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain))
+serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain))

@@ -1,11 +1,12 @@
 """Collects what MLIR, LLVM and rewrites have to say during one job."""
 
+from __future__ import annotations
+
 import os
 import re
-from typing import Any
 
 from rocdl_build.errors import Diagnostic, Severity
-from rocdl_build.jobs import NORMALISED, SOURCE, symbol_place
+from rocdl_build.protocol import NORMALISED, SOURCE, Place, symbol_place
 from rocdl_build.spec import shipped
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
@@ -21,25 +22,26 @@ class Refusal(Exception):
 
 
 class Failed(Exception):
-    """Ends a job whose errors are already in the log."""
+    """Ends a job. Its text is the error, unless the log has one already."""
 
 
-def _file_locations(location: Any) -> list[Any]:
+def _file_locations(location: ir.Location) -> list[ir.FileLineColLoc]:
     if isinstance(location, ir.FileLineColLoc):
         return [location]
     if isinstance(location, ir.CallSiteLoc):
         return _file_locations(location.callee) + _file_locations(location.caller)
     if isinstance(location, ir.FusedLoc):
-        return [found for part in location.locations for found in _file_locations(part)]
+        parts = [part for part in location.locations if isinstance(part, ir.Location)]
+        return [found for part in parts for found in _file_locations(part)]
     return _file_locations(location.child_loc) if isinstance(location, ir.NameLoc) else []
 
 
-def place(location: Any) -> tuple[str, int, int]:
+def place(location: ir.Location) -> Place:
     found = [(item.filename, item.start_line, item.start_col) for item in _file_locations(location)]
     return next((item for item in found if item[0] in (SOURCE, NORMALISED)), found[0] if found else ("", 0, 0))
 
 
-def place_of_op(op: Op) -> tuple[str, int, int]:
+def place_of_op(op: Op) -> Place:
     while not (found := place(op.location))[1] and op.parent is not None:
         op = op.parent
     return found
@@ -60,10 +62,8 @@ class Log:
     def add(self, item: Diagnostic) -> None:
         # After the first error at a place come only its consequences, such as "failed to legalize".
         same = [old for old in self.items if old.severity == item.severity]
-        if item.severity == "error":
-            repeated = any(item.line and (old.file, old.line) == (item.file, item.line) for old in same)
-        else:
-            repeated = False
+        is_placed_error = item.severity == "error" and item.line
+        repeated = is_placed_error and any((old.file, old.line) == (item.file, item.line) for old in same)
         if not repeated and item not in same and len(same) < MOST_PER_JOB:
             self.items.append(item)
 
@@ -71,8 +71,8 @@ class Log:
         if self.failed:
             raise Failed
 
-    def handle(self, diagnostic: Any) -> bool:
-        severities: dict[Any, Severity] = {
+    def handle(self, diagnostic: ir.Diagnostic) -> bool:
+        severities: dict[ir.DiagnosticSeverity, Severity] = {
             ir.DiagnosticSeverity.ERROR: "error",
             ir.DiagnosticSeverity.WARNING: "warning",
         }
@@ -101,7 +101,7 @@ class Log:
                 self.add(Diagnostic("warning", f"LLVM: {message}", symbol_place(line)))
 
 
-def _message(diagnostic: Any) -> str:
+def _message(diagnostic: ir.Diagnostic) -> str:
     try:
         return str(diagnostic.message)
     except (UnicodeDecodeError, TypeError, RuntimeError):

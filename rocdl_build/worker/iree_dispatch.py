@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rocdl_build.errors import Diagnostic
-from rocdl_build.jobs import SOURCE
+from rocdl_build.protocol import SOURCE
 
 ir: Any = importlib.import_module("iree.compiler.ir")
 

@@ -13,9 +13,9 @@ _CAST = "builtin.unrealized_conversion_cast"
 def check(everything: Sequence[Op], side: str, log: Log) -> None:
     names = {op.name for op in everything}
     left = names - ops.matching(names, shipped.mlir_facts()["lowered"][side])
-    # Casts are mostly the trace of another unlowered op.
-    left = left - {_CAST} or left
-    for op in everything if left else ():
+    if left != {_CAST}:
+        left.discard(_CAST)  # mostly the trace of another unlowered op
+    for op in everything:
         if op.name in left:
             left.remove(op.name)
             types = f" from {op.operands[0].type} to {op.results[0].type}" if op.name == _CAST and op.operands else ""

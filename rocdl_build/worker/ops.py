@@ -44,6 +44,24 @@ def matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
     return {name for pattern in patterns for name in fnmatch.filter(distinct, pattern)}
 
 
+def is_registered(name: str) -> bool:
+    return bool(_context().is_registered_operation(name))
+
+
+def is_dialect(name: str) -> bool:
+    try:
+        _context().get_dialect_descriptor(name)
+    except ValueError:
+        return False
+    return True
+
+
+def _context() -> ir.Context:
+    context = ir.Context.current
+    assert context is not None
+    return context
+
+
 def operands(op: Op) -> list[Value]:
     return list(op.operands)
 
@@ -125,8 +143,9 @@ def integer_array(op: Op, name: str) -> list[int]:
 
 
 def argument_types(function: Op) -> list[Type]:
-    """Of a gpu.func or func.func, without its memory attributions."""
-    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).inputs
+    """Of a function of any dialect, without its memory attributions."""
+    inputs: list[Type] = attribute(function, "function_type").inputs
+    return inputs
 
 
 def symbol(op: Op) -> str:

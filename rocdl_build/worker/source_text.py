@@ -5,7 +5,7 @@ import re
 
 from rocdl_build import limits
 from rocdl_build.errors import Diagnostic
-from rocdl_build.jobs import SOURCE
+from rocdl_build.protocol import SOURCE
 from rocdl_build.spec import shipped
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')

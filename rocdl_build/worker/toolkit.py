@@ -18,7 +18,6 @@ exit "$status"
 """
 
 _library: Path | None = None
-_server: "subprocess.Popen[bytes] | None" = None
 
 
 def lay_out(toolchain: Toolchain) -> None:
@@ -40,10 +39,19 @@ def lay_out(toolchain: Toolchain) -> None:
 
 
 def start_linker() -> None:
-    global _server
-    if _library is not None and (_server is None or _server.poll() is not None):
-        script = Path(__file__).with_name("link_server.py")
-        _server = subprocess.Popen([sys.executable, "-I", "-S", script, _library], stdout=subprocess.PIPE)
-        assert _server.stdout is not None
-        if not _server.stdout.readline():
-            raise OSError("the linker did not start; `rocdl-build doctor` checks the install")
+    if _library is None or _is_linker_running():
+        return
+    script = Path(__file__).with_name("link_server.py")
+    server = subprocess.Popen([sys.executable, "-I", "-S", script, _library], stdout=subprocess.PIPE)
+    assert server.stdout is not None
+    if not server.stdout.readline():
+        raise OSError("the linker did not start; `rocdl-build doctor` checks the install")
+
+
+def _is_linker_running() -> bool:
+    """Asks its pipe, since the process that started it may have been a fork that is gone."""
+    try:
+        os.close(os.open("link.request", os.O_WRONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True

@@ -3,9 +3,9 @@
 import argparse
 import re
 
+from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
-from rocdl_build.tasks.drive import Selection
 
 
 def _shard(text: str) -> tuple[int, int]:

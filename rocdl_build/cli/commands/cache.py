@@ -7,11 +7,13 @@ from rocdl_build.cache.store import LocalStore, default_folder
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import print_json
 
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
 
 def _size(text: str) -> int:
     if not (match := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?B?", text.upper())):
         raise argparse.ArgumentTypeError(f"expected a size such as 500M or 2G, got '{text}'")
-    return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
+    return int(float(match[1]) * _UNITS[match[2] or ""])
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

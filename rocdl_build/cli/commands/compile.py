@@ -2,23 +2,22 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 
 import msgspec
 
+from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
 from rocdl_build.spec.formats import OutputTable
 from rocdl_build.spec.project import single_file_project
 from rocdl_build.spec.toml_file import keys_of
-from rocdl_build.tasks.drive import Selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="MLIR text or bytecode")
+    add("file", type=shared.path, metavar="FILE", help="MLIR text or bytecode")
     add("--chip", action="append", default=[], metavar="NAME", help="a chip, product, target ID or family")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where outputs go")
+    add("-o", "--output", type=shared.path, required=True, metavar="DIR", help="where outputs go")
     add("--pipeline", metavar="NAME", help="a shipped pipeline or a .toml file (default: rocdl)")
     shared.add_set(parser)
     add("--emit", action="append", default=[], choices=keys_of(OutputTable), help="turn on a key of [output]")

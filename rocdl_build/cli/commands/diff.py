@@ -1,7 +1,6 @@
 """rocdl-build diff"""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,8 +11,8 @@ from rocdl_build.cli.output import print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=Path, metavar="OLD", help="a manifest or a build folder")
-    parser.add_argument("new", type=Path, metavar="NEW", help="the same, after the change")
+    parser.add_argument("old", type=shared.path, metavar="OLD", help="a manifest or a build folder")
+    parser.add_argument("new", type=shared.path, metavar="NEW", help="the same, after the change")
     shared.add_json(parser)
 
 
@@ -54,5 +53,6 @@ def _summary(change: dict[str, Any]) -> str:
     if change["status"] != "changed":
         return str(change["status"])
     parts = [f"{name} {was} → {now}" for name, (was, now) in change["figures"].items() if isinstance(was, int)]
-    parts += ["other arguments"] * ("arguments" in change["figures"])
+    if "arguments" in change["figures"]:
+        parts.append("other arguments")
     return ", ".join(parts) or "other code, the same figures"

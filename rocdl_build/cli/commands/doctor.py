@@ -7,24 +7,25 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
 from rocdl_build.cache.store import default_folder
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import TEMPLATES, print_json
+from rocdl_build.doit.runner import run_build
 from rocdl_build.errors import ConfigError
 from rocdl_build.spec.formats import ProjectFile
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.project import PROJECT_FILE, find_project_file, single_file_project
 from rocdl_build.spec.toml_file import read_toml
 from rocdl_build.spec.toolchain import REINSTALL, Toolchain, find_toolchain
-from rocdl_build.tasks import drive
-from rocdl_build.tasks.engine import RunOptions
 
 # Whether it passed, what was checked, and what was found or how to mend it.
 Check = tuple[bool, str, str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-C", "--project", type=Path, metavar="PATH", help="check this project's toolchain")
+    parser.add_argument("-C", "--project", type=shared.path, metavar="PATH", help="check this project's toolchain")
     shared.add_json(parser)
 
 
@@ -83,7 +84,7 @@ def _test_run(toolchain: Toolchain) -> Check:
     with tempfile.TemporaryDirectory(prefix="rocdl-build-") as scratch:
         project = single_file_project(TEMPLATES / "fill.mlir", [chip], Path(scratch, "build"))
         options = RunOptions(jobs=1, cache=Path(scratch, "cache"), use_remote=False)
-        result = drive.build(dataclasses.replace(project, toolchain=toolchain), options, drive.Selection())
+        result = run_build(dataclasses.replace(project, toolchain=toolchain), options, Selection())
     if result.ok:
         return True, "test build", f"compiled, linked and checked a kernel for {chip}"
     causes = "; ".join(item.message for item in result.diagnostics)

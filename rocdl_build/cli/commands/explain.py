@@ -1,12 +1,13 @@
 """rocdl-build explain"""
 
 import argparse
+import contextlib
 
+from rocdl_build.build.run import Build
+from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import counted, print_json
-from rocdl_build.tasks.engine import RunOptions
-from rocdl_build.tasks.session import Session
-from rocdl_build.tasks.state import read_outcomes
+from rocdl_build.doit.state import read_outcomes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    session = Session(shared.project_of(arguments), RunOptions(use_remote=False))
-    session.close()
-    saved = read_outcomes(session.state_file)
+    with contextlib.closing(Build(shared.project_of(arguments), RunOptions(use_remote=False))) as build:
+        saved = read_outcomes(build.folder)
+        reasons_by_task = build.standing(saved).reasons
     latest = max((outcome.build for outcome in saved.values()), default=0)
-    would_run = {node.name: reasons for node, reasons in session.explain(saved).items() if reasons}
-    ran = {name: saved[name].reasons for name in session.graph.nodes if name in saved and saved[name].build == latest}
+    would_run = {name: reasons for name, reasons in reasons_by_task.items() if reasons}
+    ran = {name: saved[name].reasons for name in reasons_by_task if name in saved and saved[name].build == latest}
     if arguments.json:
         print_json({"would_run": would_run, "ran": ran})
         return 0

@@ -3,23 +3,23 @@
 import argparse
 import re
 import sys
-from pathlib import Path
 
 import tomli_w
 
+from rocdl_build.cli import arguments as shared
 from rocdl_build.errors import ConfigError, unknown
+from rocdl_build.executors.local import run_alone
 from rocdl_build.files import shown, write_atomically
-from rocdl_build.jobs import Job
 from rocdl_build.plan.importing import pipeline_tables
 from rocdl_build.plan.pass_text import PassCall, parse_passes, pass_text
+from rocdl_build.protocol import ExpandJob, JobFailed
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import BuildTable, ToolchainTable
-from rocdl_build.tasks.pool import run_alone
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("passes", metavar="PASSES", help="the text of --pass-pipeline, or - for standard input")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+    parser.add_argument("-o", "--output", type=shared.path, metavar="FILE", help="default: standard output")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,15 +46,18 @@ def run(arguments: argparse.Namespace) -> int:
 def _expanded(calls: list[PassCall]) -> list[PassCall]:
     """Replaces each name that stands for a whole pipeline by its passes, so that the back end shows."""
     texts = [pass_text(call.name, {key: value for key, value in call.options.items() if value}) for call in calls]
-    reply = run_alone(Job("expand", {"passes": texts}), ToolchainTable(), BuildTable().timeout)
-    if reply.failed:
-        raise ValueError(reply.diagnostics[0].message)
+    try:
+        reply = run_alone(ExpandJob(tuple(texts)), ToolchainTable(), BuildTable().timeout)
+    except JobFailed as error:
+        if error.failure.cause == "bug":
+            raise
+        raise ValueError(error.diagnostics[0].message) from None
     expanded = []
-    for call, (expansion, refusal) in zip(calls, reply.facts["expansions"], strict=True):
-        if "registered pass" in refusal:
+    for call, expansion in zip(calls, reply.result.expansions, strict=True):
+        if "registered pass" in expansion.refusal:
             raise ValueError(unknown("pass", call.name, shipped.table("data/names")["passes"]))
-        if refusal:
-            raise ValueError(" ".join(refusal.split()))
-        parts = parse_passes(expansion, call.nest)
+        if expansion.refusal:
+            raise ValueError(" ".join(expansion.refusal.split()))
+        parts = parse_passes(expansion.passes, call.nest)
         expanded += [call] if [part.name for part in parts] == [call.name] else parts
     return expanded

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import TEMPLATES
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import shown, write_atomically
@@ -10,7 +11,7 @@ from rocdl_build.spec.project import PROJECT_FILE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="default: here")
+    parser.add_argument("folder", type=shared.path, nargs="?", default=Path(), metavar="DIR", help="default: here")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -32,7 +32,7 @@ _LARGEST = 2**32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", type=Path, nargs="*", metavar="PATH", help="code objects, bundles or folders")
+    parser.add_argument("paths", type=shared.path, nargs="*", metavar="PATH", help="code objects, bundles or folders")
     shared.add_project(parser)
     shared.add_json(parser)
 

@@ -1,17 +1,25 @@
 """rocdl-build plan"""
 
 import argparse
+import contextlib
 import itertools
 import sys
 from typing import Any
 
+from rocdl_build.build.outcomes import Outcomes
+from rocdl_build.build.run import Build
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import print_json
+from rocdl_build.doit.state import read_outcomes
+from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.plan import drawing
-from rocdl_build.tasks.drive import Selection, select_ends
-from rocdl_build.tasks.engine import RunOptions
-from rocdl_build.tasks.session import Session
-from rocdl_build.tasks.stage_nodes import StageNode
+from rocdl_build.plan.pass_text import TOP
+from rocdl_build.plan.stages import Action
+from rocdl_build.spec.pipeline import Step
+
+_VERDICTS = {True: "ran", False: "skipped", None: ""}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,61 +31,75 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    session = Session(shared.project_of(arguments), RunOptions(use_remote=False))
-    session.close()
-    ends = select_ends(session.graph, Selection(arguments.kernel, arguments.chip))
-    last = ends[0]
+    with contextlib.closing(Build(shared.project_of(arguments), RunOptions(use_remote=False))) as build:
+        targets = Selection(arguments.kernel, arguments.chip).targets(build.graph)
+        current = build.standing(read_outcomes(build.folder)).current
+    first = targets[0]
     if arguments.json:
-        print_json({"plans": [_as_data(last) for last in ends]})
+        print_json({"plans": [_as_data(target, current) for target in targets]})
     elif arguments.format == "text":
-        _print_stages(last)
-        if len(ends) > 1:
-            print(f"\nThis is 1 of {len(ends)} targets; choose another with --kernel and --chip.")
+        _print_stages(first, current)
+        if len(targets) > 1:
+            print(f"\nThis is 1 of {len(targets)} targets; choose another with --kernel and --chip.")
     elif arguments.format == "pass-pipeline":
-        text, left_out = drawing.pass_pipeline(last.plan.stages)
+        text, left_out = drawing.pass_pipeline(first.plan.stages)
         print(text)
         if left_out:
             print(f"left out, with no mlir-opt equivalent: {', '.join(left_out)}", file=sys.stderr)
     else:
         draw = drawing.mermaid if arguments.format == "mermaid" else drawing.dot
-        print(draw(last.root.kernel.pipeline, last.plan.stages))
+        print(draw(first.kernel.pipeline, first.plan.stages))
     return 0
 
 
-def _as_data(last: StageNode) -> dict[str, Any]:
-    text, left_out = drawing.pass_pipeline(last.plan.stages)
-    stages = [
-        {
-            "name": stage.label,
-            "shared": stage.shared,
-            "steps": [
-                {"name": action.name, "nest": action.nest, "does": drawing.describe(action), "needs": action.needs}
-                for action in stage.actions
-            ],
+def _as_data(target: TargetRules, current: Outcomes) -> dict[str, Any]:
+    pipeline, ran = target.kernel.pipeline, target.which_steps_ran(current)
+
+    def step(action: Action) -> dict[str, Any]:
+        return {
+            "name": action.name,
+            "group": pipeline.steps[action.name].group,
+            "nest": action.nest,
+            "does": drawing.describe(action),
+            "needs": action.needs,
+            "workaround": pipeline.steps[action.name].workaround,
+            "ran": ran.get(action.name),
         }
-        for stage in last.plan.stages
-    ]
-    names = {"kernel": last.root.folder, "target": last.plan.target.id, "pipeline": last.root.kernel.pipeline.name}
-    return names | {
-        "options": last.plan.values,
-        "stages": stages,
+
+    text, left_out = drawing.pass_pipeline(target.plan.stages)
+    return {
+        "kernel": target.kernel.name,
+        "target": target.id,
+        "pipeline": pipeline.name,
+        "options": target.plan.values,
+        "stages": [
+            {"name": stage.label, "shared": stage.shared, "steps": list(map(step, stage.actions))}
+            for stage in target.plan.stages
+        ],
         "pass_pipeline": text,
         "without_equivalent": left_out,
     }
 
 
-def _print_stages(last: StageNode) -> None:
-    print(f"{last.root.folder} for {last.plan.target.id}, pipeline {last.root.kernel.pipeline.name}")
-    for stage in last.plan.stages:
+def _print_stages(target: TargetRules, current: Outcomes) -> None:
+    pipeline, ran = target.kernel.pipeline, target.which_steps_ran(current)
+    print(f"{target.kernel.name} for {target.id}, pipeline {pipeline.name}")
+    for stage in target.plan.stages:
         print(f"\n{stage.label} ({'shared by all targets' if stage.shared else 'for each target'})")
-        for nest, actions in itertools.groupby(stage.actions, key=lambda action: action.nest):
-            print(f"  {' > '.join(('builtin.module', *nest))}")
-            for action in actions:
-                mark = " " if action.kind == "run" else "*"
-                condition = f"  (if {', '.join(action.needs)})" if action.needs else ""
-                print(f"   {mark}{action.name:<24} {drawing.describe(action)}{condition}")
-    text, left_out = drawing.pass_pipeline(last.plan.stages)
-    print(
-        "\nAs mlir-opt --pass-pipeline" + (", less the steps marked *, which have no equivalent:" if left_out else ":")
-    )
-    print(text)
+        for group, members in drawing.by_group(pipeline, stage):
+            print(f"  group:{group}  {pipeline.groups[group].help}".rstrip() if group else "  in no group")
+            for nest, actions in itertools.groupby(members, key=lambda action: action.nest):
+                print(f"    {' > '.join((TOP, *nest))}")
+                for action in actions:
+                    verdict = f"{_VERDICTS[ran.get(action.name)]:<8}" if ran else ""
+                    print(f"     {verdict}{_step_line(action, pipeline.steps[action.name])}")
+    text, left_out = drawing.pass_pipeline(target.plan.stages)
+    exception = ", less the steps marked *, which have no equivalent" if left_out else ""
+    print(f"\nAs mlir-opt --pass-pipeline{exception}:\n{text}")
+
+
+def _step_line(action: Action, step: Step) -> str:
+    mark = " " if action.kind == "run" else "*"
+    condition = f"  (if {', '.join(action.needs)})" if action.needs else ""
+    workaround = "  [workaround]" if step.workaround else ""
+    return f"{mark}{action.name:<24} {drawing.describe(action)}{condition}{workaround}"

@@ -1,32 +1,30 @@
 """rocdl-build replay"""
 
 import argparse
-from pathlib import Path
 
 import msgspec
 
+from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import print_diagnostics
-from rocdl_build.errors import ConfigError
-from rocdl_build.files import read_limited, shown
-from rocdl_build.jobs import Reproducer
-from rocdl_build.tasks.pool import run_alone
-
-_LARGEST = 2**31
+from rocdl_build.executors.local import run_alone
+from rocdl_build.files import shown
+from rocdl_build.protocol import Job, JobFailed, Result
+from rocdl_build.reproducer import read_reproducer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a reproducer.json that a build left")
+    parser.add_argument("file", type=shared.path, metavar="FILE", help="a reproducer.json that a build left")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    record = read_reproducer(arguments.file)
+    job: Job[Result] = record.job
     try:
-        record = msgspec.json.decode(read_limited(arguments.file, _LARGEST), type=Reproducer)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise ConfigError(f"not a reproducer that this release can read: {error}", shown(arguments.file)) from None
-    reply = run_alone(record.job, record.toolchain, record.timeout)
-    print_diagnostics(
-        msgspec.structs.replace(item, file=shown(arguments.file), line=0, column=0) for item in reply.diagnostics
-    )
-    if not reply.failed:
+        diagnostics, status = run_alone(job, record.toolchain, record.timeout).warnings, 0
+    except JobFailed as error:
+        diagnostics, status = error.diagnostics, 1
+    file = shown(arguments.file)
+    print_diagnostics(msgspec.structs.replace(item, file=file, line=0, column=0) for item in diagnostics)
+    if status == 0:
         print("The job succeeded this time.")
-    return 1 if reply.failed else 0
+    return status

@@ -6,19 +6,20 @@ import tempfile
 from pathlib import Path
 
 from rocdl_build.artifacts.manifest import Manifest, read_manifest
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import counted, print_diagnostics, print_json
+from rocdl_build.doit.runner import run_build
 from rocdl_build.errors import Diagnostic
 from rocdl_build.files import shown
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
-from rocdl_build.tasks import drive
-from rocdl_build.tasks.engine import RunOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("manifest", type=Path, nargs="?", metavar="MANIFEST", help="or its folder (default: the project's)")
-    add("--outputs", type=Path, metavar="DIR", help="the folder to check (default: the manifest's)")
+    add("manifest", type=shared.path, nargs="?", metavar="MANIFEST", help="or its folder (default: the project's)")
+    add("--outputs", type=shared.path, metavar="DIR", help="the folder to check (default: the manifest's)")
     add("--rebuild", action="store_true", help="also build the project again, elsewhere and with no cache")
     shared.add_project(parser)
     shared.add_json(parser)
@@ -35,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json({"ok": not problems, "checked": len(manifest.outputs), "diagnostics": problems})
     elif not problems:
-        print(f"{counted(len(manifest.outputs), 'output')} match the manifest" + " and a rebuild" * arguments.rebuild)
+        references = "the manifest and a rebuild" if arguments.rebuild else "the manifest"
+        print(f"{counted(len(manifest.outputs), 'output')} match {references}")
     print_diagnostics(problems)
     return 1 if problems else 0
 
@@ -45,7 +47,7 @@ def _rebuild(project: ProjectSpec, recorded: Manifest, folder: Path) -> list[Dia
         elsewhere = dataclasses.replace(project, directory=Path(scratch, "build"))
         dumps = any(".passes/" in name for name in recorded.outputs)
         options = RunOptions(cache=Path(scratch, "cache"), use_remote=False, dump_passes=dumps)
-        if not (result := drive.build(elsewhere, options, drive.Selection())).ok:
+        if not (result := run_build(elsewhere, options, Selection())).ok:
             return list(result.diagnostics)
         rebuilt = read_manifest(elsewhere.directory / MANIFEST_FILE)
     notes = [

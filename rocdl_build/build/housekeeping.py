@@ -1,0 +1,68 @@
+"""Decides which of our files leave the build folder, and which files are not ours to replace."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from rocdl_build.artifacts.manifest import Listed
+from rocdl_build.build.folder import BuildFolder
+from rocdl_build.build.outcomes import Outcomes
+from rocdl_build.digests import Digest
+from rocdl_build.errors import ConfigError
+from rocdl_build.files import shown
+from rocdl_build.graph.graph import Graph
+from rocdl_build.graph.kernel import KernelRules
+from rocdl_build.spec.project import MANIFEST_FILE
+
+
+def refuse_foreign_manifest(folder: BuildFolder) -> None:
+    """Its name is a common one, unlike those of our other outputs. A damaged one of ours may be replaced."""
+    path = folder.path / MANIFEST_FILE
+    if not os.path.lexists(path):
+        return
+    try:
+        is_ours = bool(msgspec.json.decode(path.read_bytes(), type=Listed))
+    except msgspec.ValidationError:
+        is_ours = False
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError):
+        is_ours = MANIFEST_FILE in folder.written()
+    if not is_ours:
+        raise ConfigError("rocdl-build did not write this file; move it, or build into another folder", shown(path))
+
+
+def sweep(folder: BuildFolder, graph: Graph, known: Outcomes, spawned: Iterable[str]) -> None:
+    """Removes the files of rules that the project no longer has."""
+    for name, outcome in list(known.by_name.items()):
+        folder.claim(name, outcome.files)
+    current = {*graph.rules, *spawned}
+    if graph.manifest.project.owns_directory:
+        folder.sweep(current, lambda name: True)
+    else:
+        folder.sweep(current, lambda name: _is_of_these_targets(name, graph.kernels))
+
+
+def drop_other_targets(folder: BuildFolder, kernel: KernelRules, normalised: Mapping[str, Digest] | None) -> None:
+    """In a folder that several runs share, what they built for other targets stays until the source changes.
+
+    `normalised` is what the source gives now, or None if it fails.
+    """
+    written = folder.written()
+    if normalised is None or any(written.get(name) != {content} for name, content in normalised.items()):
+        folder.sweep((), lambda name: name.startswith(f"{kernel.kernel.name}/"))
+
+
+def other_targets(folder: BuildFolder, graph: Graph) -> list[str]:
+    """The folders of the code objects that earlier runs left for these kernels."""
+    kernels = tuple(f"{kernel}/" for kernel in graph.kernels)
+    names = [name for name in folder.written() if name.startswith(kernels) and name.endswith(".hsaco")]
+    return sorted({os.path.dirname(name) for name in names if not _is_of_these_targets(name, graph.kernels)})
+
+
+def _is_of_these_targets(name: str, kernels: Mapping[str, KernelRules]) -> bool:
+    """Whether a file is of one of these kernels, and not in the folder of a target that this run lacks."""
+    kernel, *rest = name.split("/")
+    if kernel not in kernels:
+        return False
+    is_shared = len(rest) == 1 or rest[0].endswith(".passes")
+    return is_shared or any(rest[0] == target.plan.target.folder for target in kernels[kernel].targets)

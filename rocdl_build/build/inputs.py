@@ -1,0 +1,33 @@
+"""The user's files, as one build sees them. Only digests are held, so memory does not grow with the project."""
+
+import contextlib
+from pathlib import Path
+
+from rocdl_build import limits
+from rocdl_build.digests import Digest, digest
+from rocdl_build.errors import BuildError, ConfigError, Diagnostic
+from rocdl_build.files import read_limited, shown
+
+
+class Inputs:
+    """A file is first read when a rule needs it, which is after any doit task that writes it."""
+
+    def __init__(self) -> None:
+        self._digests: dict[Path, Digest] = {}
+
+    def digest(self, path: Path) -> Digest:
+        """Raises ConfigError."""
+        if path not in self._digests:
+            self._digests.setdefault(path, digest(read_limited(path, limits.SOURCE_BYTES)))
+        return self._digests[path]
+
+    def can_read(self, path: Path) -> bool:
+        with contextlib.suppress(ConfigError):
+            self.digest(path)
+        return path in self._digests
+
+    def read(self, path: Path) -> bytes:
+        data = read_limited(path, limits.SOURCE_BYTES)
+        if digest(data) != self.digest(path):
+            raise BuildError([Diagnostic("error", "the file changed during the build; build again", shown(path))])
+        return data

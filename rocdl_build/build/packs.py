@@ -1,0 +1,31 @@
+"""A kernel's cache entries, also kept as one remote entry, so that a fresh checkout needs one request for them."""
+
+from rocdl_build.build.outcomes import Outcomes
+from rocdl_build.build.services import Services
+from rocdl_build.digests import key_of
+from rocdl_build.graph.graph import Graph
+from rocdl_build.graph.kernel import KernelRules
+
+
+def _pack_key(rules: KernelRules, known: Outcomes, services: Services) -> str:
+    """Known as soon as the source is parsed, unlike the keys inside, each of which needs the result before it."""
+    plans = [
+        (target.id, target.plan.values, [rule.stage.actions for rule in target.stages]) for target in rules.targets
+    ]
+    libraries = [known.input_digest(path) for path in rules.kernel.link]
+    choices = [sorted(rules.kernel.outputs), services.options.dump_passes]
+    return key_of(["pack", services.identity_key, known.result(rules.source).ir, plans, libraries, choices])
+
+
+def fetch_pack(rules: KernelRules, known: Outcomes, services: Services) -> None:
+    cache, first_stage = services.cache, rules.targets[0].stages[0]
+    if cache.remote and not cache.local.has(first_stage.recipe(known).key(services.identity_key)):
+        cache.fetch_pack(_pack_key(rules, known, services))
+
+
+def share_pack(graph: Graph, kernel: str, known: Outcomes, services: Services) -> None:
+    if services.cache.remote:
+        _source, *rest = graph.by_kernel[kernel]
+        rules = [member for rule in rest for member in (*rule.spawn(known), rule)]
+        members = [known.by_name[rule.name].key for rule in rules if rule.recipe(known).kept == "everywhere"]
+        services.cache.share_pack(_pack_key(graph.kernels[kernel], known, services), members)

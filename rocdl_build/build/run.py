@@ -1,0 +1,278 @@
+"""One build of one project. Whatever drives it asks whether a rule is up to date, runs it, and says how that ended."""
+
+import collections
+import contextlib
+import shlex
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import msgspec
+
+from rocdl_build.build import housekeeping, packs
+from rocdl_build.build.folder import BuildFolder
+from rocdl_build.build.freshness import Freshness, Standing
+from rocdl_build.build.inputs import Inputs
+from rocdl_build.build.maker import Maker, RuleFailed, Unrepeatable
+from rocdl_build.build.outcomes import Outcome, Outcomes
+from rocdl_build.build.planning import check_steps, plan_graph
+from rocdl_build.build.result import SUCCESSES, BuildResult, Listener, Status
+from rocdl_build.build.services import RunOptions, Services
+from rocdl_build.digests import digest, key_of
+from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic, merge_across_targets
+from rocdl_build.files import shown
+from rocdl_build.graph.rule import AnyRule
+from rocdl_build.graph.source import SourceRule
+from rocdl_build.protocol import Job, Result
+from rocdl_build.reproducer import encode_reproducer
+from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
+
+
+class Misuse(BuildError):
+    """A ConfigError that showed only once a task ran, like a remote cache's missing package."""
+
+
+class Build:
+    def __init__(self, project: ProjectSpec, options: RunOptions, listener: Listener | None = None) -> None:
+        self._started, self._id = time.perf_counter(), time.time_ns()
+        self.listener = listener or Listener()
+        self.services = Services(project, options)
+        self.folder = BuildFolder(project.directory)
+        self.known = Outcomes(Inputs())
+        self.maker = Maker(self.services, self.known)
+        self._freshness = Freshness(self.folder, self.services.identity_key, "")
+        self._statuses: dict[str, Status] = {}
+        self._reasons: dict[str, list[str]] = {}
+        # Each spawned rule, and the one that spawned it.
+        self._spawned: dict[str, tuple[AnyRule, AnyRule]] = {}
+        self._errors: list[Diagnostic] = []
+        self._ran_here: set[str] = set()
+        self.has_worked = False
+        try:
+            self.plan(project)
+        except BaseException:
+            self.close()
+            raise
+
+    def plan(self, project: ProjectSpec) -> None:
+        """Can be called again, with further sources, until the first rule is asked about."""
+        self.project = project
+        self.graph = plan_graph(project, self.services)
+        check_steps(self.graph, self.services)
+
+    def lock(self) -> None:
+        """Raises ConfigError if the folder cannot be built into."""
+        housekeeping.refuse_foreign_manifest(self.folder)
+        self.folder.acquire(lambda: self.listener.waiting(shown(self.folder.path)))
+        self.folder.reload()
+        remote = self.services.cache.remote
+        if remote and not remote.read_only:
+            upload_to = key_of([str(remote.url), self.folder.upload_round()])
+            self._freshness = Freshness(self.folder, self.services.identity_key, upload_to)
+
+    def standing(self, saved: Mapping[str, Outcome]) -> Standing:
+        return self._freshness.standing(self.graph, saved, Inputs())
+
+    def spawn(self, rule: AnyRule) -> Sequence[AnyRule]:
+        """Call once the rule's parents have had their turn."""
+        if not all(map(self.known.has, rule.parents)):
+            return ()
+        spawned = rule.spawn(self.known)
+        self._spawned |= {child.name: (child, rule) for child in spawned}
+        return spawned
+
+    def spawn_again(self, owner: str, name: str) -> AnyRule:
+        """For a process that was forked before the rule was spawned. Raises BuildError."""
+        for parent in self.graph.rules[owner].parents:
+            self.maker.ensure(parent)
+        self.spawn(self.graph.rules[owner])
+        return self._spawned[name][0]
+
+    def rule_named(self, name: str) -> AnyRule | None:
+        return self._spawned[name][0] if name in self._spawned else self.graph.rules.get(name)
+
+    def is_up_to_date(self, rule: AnyRule, saved: Outcome | None) -> bool:
+        """`known` must be ready for the rule."""
+        try:
+            self._reasons[rule.name] = self._freshness.reasons(rule, saved, self.known)
+        except Exception:
+            return False  # running it meets the same error, and reports it
+        if saved is None or self._reasons[rule.name]:
+            return False
+        self.known.by_name[rule.name] = saved
+        return True
+
+    def run(self, rule: AnyRule) -> Outcome:
+        """Raises BuildError, and then nothing is left of the rule, nor of those that depend on it."""
+        self.has_worked = True
+        self._ran_here.add(rule.name)
+        try:
+            outcome = self._make_and_write(rule)
+        except ConfigError as error:
+            raise Misuse([error.diagnostic]) from None
+        except RuleFailed as error:
+            self._retract(rule)
+            raise BuildError(self._with_reproducer(rule, error.diagnostics, error.crashed_job)) from None
+        except BuildError as error:
+            self._retract(error.rule if isinstance(error, Unrepeatable) else rule)
+            raise
+        except Exception as error:
+            self._retract(rule)
+            problem = self._write_error(error) if isinstance(error, OSError) else Bug.of(error).diagnostic()
+            raise BuildError([problem]) from None
+        reasons = tuple(self._reasons.get(rule.name) or ["doit asked for it"])
+        return msgspec.structs.replace(outcome, uploaded_to=self._freshness.upload_to, reasons=reasons, build=self._id)
+
+    def _make_and_write(self, rule: AnyRule) -> Outcome:
+        outcome, files = self.maker.evaluate(rule)
+        if isinstance(rule, SourceRule) and not self.project.owns_directory:
+            housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.folder], outcome.files)
+        self.folder.publish(rule.name, files, outcome.files)
+        self.known.by_name[rule.name] = outcome
+        if rule is self.graph.manifest:
+            housekeeping.sweep(self.folder, self.graph, self.known, self._spawned)
+        elif isinstance(rule, SourceRule):
+            packs.fetch_pack(self.graph.kernels[rule.folder], self.known, self.services)
+        return outcome
+
+    def _retract(self, rule: AnyRule) -> None:
+        self.known.by_name.pop(rule.name, None)
+        owner = self._spawned[rule.name][1] if rule.name in self._spawned else rule
+        with contextlib.suppress(OSError):  # the error that led here is the one to report
+            for stale in self.graph.with_descendants(owner):
+                if stale is not self.graph.manifest:
+                    self.folder.retract(stale.name, stale.folder)
+            if isinstance(rule, SourceRule) and not self.project.owns_directory:
+                housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.folder], None)
+
+    def _with_reproducer(
+        self, rule: AnyRule, diagnostics: Sequence[Diagnostic], job: Job[Result] | None
+    ) -> Sequence[Diagnostic]:
+        if job is None:
+            return diagnostics
+        name = f"{rule.folder}/reproducer.json"
+        data = encode_reproducer(job, self.project.toolchain.chosen, self.project.timeout)
+        try:
+            self.folder.publish(rule.name, {name: data}, {name: digest(data)})
+        except OSError:
+            return diagnostics
+        note = f"replay it with: rocdl-build replay {shlex.quote(shown(self.folder.path / name))}"
+        return [
+            msgspec.structs.replace(item, notes=(*item.notes, note)) if item.severity == "error" else item
+            for item in diagnostics
+        ]
+
+    def learn(self, rule: AnyRule, outcome: Outcome) -> None:
+        """Takes in what `run` gave, which may have been in a forked process."""
+        self._note_work(rule)
+        self.known.by_name[rule.name] = outcome
+
+    def _note_work(self, rule: AnyRule) -> None:
+        self.has_worked = True
+        if rule.name not in self._ran_here:
+            self.folder.reload()
+
+    def settle(self, rule: AnyRule, status: Status, errors: Iterable[Diagnostic] = ()) -> None:
+        self._errors += errors
+        if status not in SUCCESSES:
+            self._note_work(rule)
+            self.known.by_name.pop(rule.name, None)
+        if status == "blocked" and isinstance(rule, SourceRule):
+            self._retract(rule)  # the task that writes the source has failed
+        if rule.name in self._spawned:
+            # Spawned rules are counted with the one that spawned them.
+            if status == "failed":
+                self._statuses[self._spawned[rule.name][1].name] = status
+            return
+        self.listener.finished(rule.name, self._statuses.setdefault(rule.name, status))
+
+    def clean(self, name: str) -> list[str]:
+        """Removes a rule's files, and returns those that it kept because they were edited."""
+        rule = self.graph.rules[name]
+        if rule is self.graph.manifest:
+            self.folder.sweep(self.graph.rules, lambda file: True)
+        return self.folder.clean(name, rule.folder)
+
+    def report(self, error: OSError) -> None:
+        self._errors.append(self._write_error(error))
+
+    def _write_error(self, error: OSError) -> Diagnostic:
+        return Diagnostic("error", f"cannot write: {error.strerror}", shown(error.filename or self.folder.path))
+
+    def finish(self, read_saved: Callable[[], Mapping[str, Outcome]]) -> BuildResult:
+        """Call once doit has saved its state."""
+        warnings: list[Diagnostic] = []
+        for name, outcome in self.known.by_name.items():
+            if outcome.warnings and (rule := self.rule_named(name)):
+                with contextlib.suppress(BuildError, ConfigError):
+                    warnings += self.maker.locate(rule, outcome.warnings)
+        self.services.release_workers()
+        if self.has_worked:
+            try:
+                self._leave_folder_true(read_saved)
+                self._finish_uploads()
+            except OSError as error:
+                self.report(error)
+        self._warn_of_partial_bundles()
+        return self._result(merge_across_targets([*self._errors, *warnings, *self.services.warnings()]))
+
+    def _leave_folder_true(self, read_saved: Callable[[], Mapping[str, Outcome]]) -> None:
+        """After a failed or partial build the old manifest would be false, so it lists what is current."""
+        manifest = self.graph.manifest
+        is_whole = manifest.name in self._statuses or self.known.has(manifest)
+        if not self.known.has(manifest):
+            current = self.standing(read_saved()).current
+            current.by_name.pop(manifest.name, None)
+            for name, outcome in current.by_name.items():
+                self.folder.claim(name, outcome.files)
+            if is_whole:
+                housekeeping.sweep(self.folder, self.graph, current, self._spawned)
+            (self.folder.path / MANIFEST_FILE).unlink(missing_ok=True)  # so that a full disk leaves no false one
+            data = manifest.recipe(current).encode()
+            self.folder.publish(manifest.name, {MANIFEST_FILE: data}, {MANIFEST_FILE: digest(data)})
+        self.folder.compact(was_swept=is_whole)
+
+    def _finish_uploads(self) -> None:
+        if (remote := self.services.cache.remote) is None:
+            return
+        for kernel, rules in self.graph.by_kernel.items():
+            has_changed = any(self._statuses.get(rule.name) != "up-to-date" for rule in rules)
+            if has_changed and all(map(self.known.has, rules)):
+                packs.share_pack(self.graph, kernel, self.known, self.services)
+        remote.finish()
+        if remote.is_down and not remote.read_only:
+            # The next build then goes through the cache again, and makes up the uploads.
+            self.folder.start_upload_round()
+
+    def _warn_of_partial_bundles(self) -> None:
+        has_bundles = any("bundle" in kernel.outputs for kernel in self.project.kernels)
+        if self.project.owns_directory or not has_bundles:
+            return
+        if others := housekeeping.other_targets(self.folder, self.graph):
+            self.services.warn(
+                f"kept {', '.join(others)} from an earlier run; "
+                "the bundle and the manifest have only this run's chips, so name all in one run to bundle them"
+            )
+
+    def _result(self, diagnostics: Sequence[Diagnostic]) -> BuildResult:
+        counts = collections.Counter(self._statuses.values())
+        code_objects = {
+            (target.kernel.name, target.id, module): self.folder.path / target.last.code_object_file(module)
+            for target in self.graph.targets
+            if self._statuses.get(target.last.name) in SUCCESSES
+            for module in target.back_end.compiled(self.known)
+        }
+        remote = self.services.cache.remote
+        return BuildResult(
+            ok=not counts["failed"] and not any(item.severity == "error" for item in diagnostics),
+            codegen_runs=len(self.maker.back_end_runs),
+            code_objects=code_objects,
+            diagnostics=tuple(diagnostics),
+            tasks={status: counts[status] for status in (*SUCCESSES, "failed", "blocked")},
+            remote_hits=remote.hits if remote else 0,
+            remote_uploads=remote.uploads if remote else 0,
+            seconds=time.perf_counter() - self._started,
+        )
+
+    def close(self) -> None:
+        self.services.close()
+        self.folder.release()

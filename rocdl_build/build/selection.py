@@ -1,0 +1,73 @@
+"""Which part of a project a build is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rocdl_build.digests import key_of
+from rocdl_build.errors import ConfigError, unknown
+from rocdl_build.graph.graph import Graph
+from rocdl_build.graph.kernel import TargetRules
+from rocdl_build.graph.rule import AnyRule
+from rocdl_build.graph.source import names_input_stage
+from rocdl_build.spec import chips
+from rocdl_build.spec.origin import flag
+
+
+@dataclass(frozen=True)
+class Selection:
+    kernels: Sequence[str] = ()
+    chips: Sequence[str] = ()
+    shard: tuple[int, int] | None = None
+    until: str | None = None
+
+    def targets(self, graph: Graph) -> list[TargetRules]:
+        targets = graph.targets
+        if self.kernels:
+            targets = _of_kernels(targets, self.kernels)
+        if self.chips:
+            targets = _of_chips(targets, self.chips)
+        if self.shard:
+            index, count = self.shard
+            # By a hash of the names, so that adding a kernel moves no other.
+            targets = [target for target in targets if int(key_of(target.last.folder), 16) % count == index - 1]
+        return targets
+
+    def goals(self, graph: Graph) -> list[AnyRule]:
+        if self == Selection():
+            return [graph.manifest]
+        targets = self.targets(graph)
+        if self.until is not None:
+            return _until(targets, self.until)
+        if self.chips or self.shard:
+            return [rule for target in targets for rule in graph.of_target(target)]
+        kernels = dict.fromkeys(target.kernel.name for target in targets)
+        return [rule for name in kernels for rule in graph.by_kernel[name]]
+
+
+def _of_kernels(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:
+    known = {selector for target in targets for selector in target.kernel.selectors}
+    for name in names:
+        if name not in known:
+            raise ConfigError(unknown("kernel", name, known))
+    return [target for target in targets if not set(names).isdisjoint(target.kernel.selectors)]
+
+
+def _of_chips(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:
+    chosen: set[TargetRules] = set()
+    for name in names:
+        matcher = chips.matcher(name, flag("--chip"))
+        matching = {target for target in targets if chips.matches(target.plan.target, *matcher)}
+        if not matching:
+            raise ConfigError(f"--chip: '{name}' is not among the targets of these kernels")
+        chosen |= matching
+    return [target for target in targets if target in chosen]
+
+
+def _until(targets: Sequence[TargetRules], name: str) -> list[AnyRule]:
+    if names_input_stage(name):
+        return [target.source for target in targets]
+    found: list[AnyRule] = [rule for target in targets for rule in target.stages if rule.stage.is_named(name)]
+    if targets and not found:
+        stages = [rule.stage.name for target in targets for rule in target.stages]
+        raise ConfigError(unknown("stage", name, ["input", *stages]))
+    return found

@@ -1,0 +1,170 @@
+"""A project inside a user's dodo.py, beside tasks that may write its sources or read its outputs."""
+
+import atexit
+import contextlib
+import fnmatch
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from doit.exceptions import InvalidTask, TaskFailed
+from doit.task import Task
+
+from rocdl_build.build.discovery import gpu_modules
+from rocdl_build.build.result import Listener
+from rocdl_build.build.run import Build
+from rocdl_build.build.services import RunOptions
+from rocdl_build.digests import file_digest
+from rocdl_build.doit import state
+from rocdl_build.doit.reporters import console_reporter
+from rocdl_build.doit.tasks import TaskMaker, Tasks
+from rocdl_build.doit.variables import option_variables
+from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic
+from rocdl_build.files import located, shown
+from rocdl_build.spec import shipped
+from rocdl_build.spec.origin import flag
+from rocdl_build.spec.project import ProjectSpec, draft_project
+
+Show = Callable[[Iterable[Diagnostic]], None]
+# doit neither lists nor reports a task whose name starts with an underscore.
+_PLAN_TASK = "_rocdl_build_plan"
+
+
+class DoitProject:
+    def __init__(self, file: Path, listener: Listener, show: Show) -> None:
+        self._file, self._show = file, show
+        self._own_tasks: set[str] = set()
+        self._has_met = self._is_reported = False
+        with self._exiting_on_error():
+            project = draft_project(file)
+            self._options, warnings = option_variables(project)
+            show(Diagnostic("warning", warning) for warning in warnings)
+            self._build = Build(self._draft() if self._options else project, RunOptions(), listener)
+            atexit.register(self._close)
+            # The lock must be ours before doit opens its state file.
+            self._build.lock()
+            state.discard_if_unreadable(self._build.folder)
+        self._maker = TaskMaker(self._build, self._check_without_meeting)
+
+    def config(self) -> dict[str, Any]:
+        return {
+            "backend": "json",
+            "codec_cls": state.CheckedCodec,
+            "continue": True,
+            "dep_file": str(state.state_file(self._build.folder)),
+            "par_type": "thread",
+            "reporter": console_reporter(self._build, self._is_ours, self._meet, self._finish),
+        }
+
+    def tasks(self) -> list[Task]:
+        build = self._build
+        with self._exiting_on_error():
+            modules = gpu_modules(build.graph, build.services, state.read_outcomes(build.folder))
+            tasks = [self._plan_task(), *self._maker.tasks(modules)]
+        sources = {kernel.source.name for kernel in build.graph.kernels.values()}
+        for task in tasks:
+            if task.name in sources:
+                task.task_dep.append(_PLAN_TASK)
+        self._own_tasks |= {task.name for task in tasks}
+        return tasks
+
+    def _is_ours(self, name: str) -> bool:
+        return name != _PLAN_TASK and (name in self._own_tasks or self._build.rule_named(name) is not None)
+
+    def _draft(self, promised: Iterable[Path] = ()) -> ProjectSpec:
+        return draft_project(self._file, self._options, set(promised), flag("doit NAME=VALUE"))
+
+    def _plan_task(self) -> Task:
+        """The tasks were made from these files, so it is too late for another task to change one."""
+        files = [path for pipeline in self._build.project.pipelines for path in pipeline.files]
+        planned = {str(path): file_digest(str(path)) for path in (self._file, *files) if not shipped.owns(path)}
+
+        def changed() -> list[str]:
+            return [path for path, content in planned.items() if file_digest(path) != content]
+
+        def check() -> TaskFailed | None:
+            if files := changed():
+                return TaskFailed(f"{shown(files[0])} changed after the kernels' tasks were made; run doit again")
+            return None
+
+        file_dep = [os.path.relpath(path) for path in planned]
+        return Task(_PLAN_TASK, [check], file_dep=file_dep, uptodate=[lambda: not changed()], io={"capture": False})
+
+    def _meet(self, tasks: Tasks) -> None:
+        """Sees the user's tasks, which doit shows only once all are made, and just before it runs the first."""
+        self._has_met = True
+        theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
+        writers = {located(target): task.name for task in theirs for target in task.targets}
+        with self._exiting_on_error():
+            if project := self._with_promised_sources(writers):
+                self._build.plan(project)
+                tasks.update((task.name, task) for task in self.tasks())
+                for task in theirs:
+                    task.task_dep += [name for pattern in task.wild_dep for name in fnmatch.filter(tasks, pattern)]
+        # doit links only paths that are spelt alike, and only those that were declared when the tasks were made.
+        for name in (_PLAN_TASK, *(kernel.source.name for kernel in self._build.graph.kernels.values())):
+            tasks[name].task_dep += [writers[path] for path in map(located, tasks[name].file_dep) if path in writers]
+        for task in theirs:
+            task.task_dep += [name for file in task.file_dep for name in self._writers_of(located(file))]
+
+    def _with_promised_sources(self, promised: Iterable[Path]) -> ProjectSpec | None:
+        """The project with the sources that are still to be written, or None if that adds nothing."""
+        project = planned = self._build.project
+        if absent := [path for path in promised if not path.exists()]:
+            project = self._draft(absent)
+        if project.missing:
+            raise project.missing[0]
+        is_same = [kernel.name for kernel in project.kernels] == [kernel.name for kernel in planned.kernels]
+        return None if is_same else project
+
+    def _writers_of(self, path: Path) -> list[str]:
+        """The task of ours that would write a file, were there a gpu module of the file's name."""
+        if not path.is_relative_to(self._build.folder.path):
+            return []
+        name = str(path.relative_to(self._build.folder.path))
+        rules = self._build.graph.by_kernel.get(name.partition("/")[0], ())
+        return [rule.name for rule in rules if name in rule.targets([path.stem])]
+
+    def _check_without_meeting(self, tasks: Tasks) -> None:
+        """With another reporter it is too late to add tasks, but not to refuse a build that would lack a kernel."""
+        if self._has_met:
+            return
+        self._has_met = True
+        theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
+        try:
+            project = self._with_promised_sources(located(target) for task in theirs for target in task.targets)
+        except ConfigError as error:
+            raise InvalidTask(str(error)) from None
+        if project:
+            source = next(kernel.source for kernel in project.kernels if kernel.name not in self._build.graph.kernels)
+            raise InvalidTask(
+                f"{shown(source)} is not written yet, and a glob finds such a source only in a run with the default "
+                "reporter; name it in build.sources"
+            )
+
+    def _finish(self) -> bool:
+        self._is_reported = True
+        with self._exiting_on_error():
+            result = self._build.finish(lambda: state.read_outcomes(self._build.folder))
+        self._show(result.diagnostics)
+        return result.ok and not result.tasks["blocked"]
+
+    def _close(self) -> None:
+        was_interrupted = hasattr(sys, "last_value")
+        if self._build.has_worked and not (self._is_reported or was_interrupted):
+            self._finish()  # another reporter has taken the place of ours
+        self._build.close()
+
+    @contextlib.contextmanager
+    def _exiting_on_error(self) -> Iterator[None]:
+        """doit would print a traceback."""
+        try:
+            yield
+        except ConfigError as error:
+            self._show([error.diagnostic])
+            raise SystemExit(2) from None
+        except Exception as error:
+            self._show(error.diagnostics if isinstance(error, BuildError) else [Bug.of(error).diagnostic()])
+            raise SystemExit(1) from None

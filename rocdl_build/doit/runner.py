@@ -1,0 +1,72 @@
+"""Runs a build's tasks with doit, without a dodo.py."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+from doit import dependency
+from doit.control import TaskControl
+from doit.runner import MThreadRunner
+
+from rocdl_build.build.result import BuildResult, Listener
+from rocdl_build.build.run import Build
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
+from rocdl_build.doit import state
+from rocdl_build.doit.reporters import BuildReporter
+from rocdl_build.doit.tasks import TaskMaker
+from rocdl_build.errors import ConfigError
+from rocdl_build.graph.graph import with_ancestors
+from rocdl_build.spec.project import ProjectSpec
+
+
+class MD5Checker(dependency.MD5Checker):  # type: ignore[misc]
+    """doit's own check of a `file_dep`, from any working folder.
+
+    It has the same name because doit forgets a task that another checker has seen, and both share one state file.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = str(root)
+
+    def exists(self, file_path: str) -> Any:
+        return super().exists(os.path.join(self._root, file_path))
+
+    def info(self, file_path: str) -> Any:
+        return super().info(os.path.join(self._root, file_path))
+
+    def check_modified(self, file_path: str, file_stat: Any, state: Any) -> Any:
+        return super().check_modified(os.path.join(self._root, file_path), file_stat, state)
+
+    def get_state(self, dep: str, current_state: Any) -> Any:
+        return super().get_state(os.path.join(self._root, dep), current_state)
+
+
+def run_build(
+    project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None
+) -> BuildResult:
+    """Raises ConfigError."""
+    with contextlib.closing(Build(project, options, listener)) as build:
+        goals = selection.goals(build.graph)
+        threads = build.services.threads()
+        build.lock()
+        state.discard_if_unreadable(build.folder)
+        build.listener.started(len(with_ancestors(goals)))
+        maker, reporter = TaskMaker(build), BuildReporter(build)
+        control = TaskControl(list(maker.tasks({})))
+        control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
+        saved = dependency.Dependency(
+            dependency.JsonDB,
+            str(state.state_file(build.folder)),
+            checker_cls=lambda: MD5Checker(project.root),
+            codec_cls=state.CheckedCodec,
+        )
+        try:
+            MThreadRunner(saved, reporter, continue_=True, num_process=threads).run_all(control.task_dispatcher())
+        except OSError as error:
+            build.report(error)
+        result = build.finish(lambda: state.read_outcomes(build.folder))
+    if misuse := reporter.misuse:
+        raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
+    return result

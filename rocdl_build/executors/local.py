@@ -1,0 +1,103 @@
+"""Long-lived worker processes. One that crashes or runs out of time fails its job and is replaced."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+from rocdl_build.errors import Diagnostic
+from rocdl_build.executors import R, run, scratch
+from rocdl_build.executors.process import WorkerProcess
+from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
+from rocdl_build.spec.formats import ToolchainTable
+from rocdl_build.spec.origin import Origin
+from rocdl_build.spec.toolchain import Toolchain, find_toolchain
+
+_STOPPED = Failure((Diagnostic("error", "the build was stopped"),), cause="machine")
+
+
+class LocalExecutor:
+    def __init__(self, toolchain: Toolchain, size: int) -> None:
+        self._toolchain, self.size = toolchain, size
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._slots = threading.Semaphore(self.size)
+        self._lock = threading.Lock()
+        self._idle: list[WorkerProcess] = []
+        self._busy: set[WorkerProcess] = set()
+        self._is_closed = False
+
+    def warm_up(self) -> None:
+        """Starts every worker now, so that they load MLIR side by side."""
+        with self._lock:
+            while len(self._idle) + len(self._busy) < self.size:
+                self._idle.append(WorkerProcess(self._toolchain))
+
+    def answer(self, job: Job[Result], timeout: float) -> Answer:
+        if self._pid != os.getpid():
+            self._reset()  # doit has forked, and the workers so far are its parent's
+        with self._slots:
+            answer = self._ask_a_worker(job, timeout)
+        if isinstance(answer, Failure):
+            scratch.check_space(answer)
+        return answer
+
+    def _ask_a_worker(self, job: Job[Result], timeout: float) -> Answer:
+        with self._lock:
+            if self._is_closed:
+                return _STOPPED
+            worker = self._idle.pop() if self._idle else WorkerProcess(self._toolchain)
+            self._busy.add(worker)
+        try:
+            answer = worker.run(job, timeout)
+        except (EOFError, BrokenPipeError, TimeoutError) as error:
+            with self._lock:
+                self._busy.discard(worker)
+            failure = _last_words(worker, timeout if isinstance(error, TimeoutError) else None)
+            return _STOPPED if self._is_closed else failure
+        with self._lock:
+            self._busy.discard(worker)
+            self._idle.append(worker)
+        return answer
+
+    def take_warnings(self) -> list[str]:
+        return []
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for worker in self._busy:
+                worker.kill()
+                shutil.rmtree(worker.folder, ignore_errors=True)
+            while self._idle:
+                self._idle.pop().stop()
+
+
+def run_alone(job: Job[R], table: ToolchainTable, timeout: float) -> Reply[R]:
+    """One job outside of any build. Raises JobFailed."""
+    with contextlib.closing(LocalExecutor(find_toolchain(table, Path.cwd(), Origin(None)), 1)) as executor:
+        return run(executor, job, timeout)
+
+
+def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
+    """Stops a worker that has died or, if there is a `timeout`, has run over it."""
+    if timeout is None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            worker.process.wait(5)
+    lines = [line.strip() for line in worker.stop().splitlines() if line.strip()]
+    status = worker.process.returncode
+    if not worker.is_ready:
+        message = f"the compiler did not start: {lines[-1] if lines else status}; try `rocdl-build doctor`"
+        return Failure((Diagnostic("error", message),), cause="machine")
+    if timeout is not None:
+        message = f"the compiler ran over the time limit of {timeout:g} s (build.timeout)"
+    else:
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        message = f"the compiler crashed ({how})" + (f": {lines[0][:300]}" if lines else "")
+    notes = tuple(line[:200] for line in lines[1:3])
+    return Failure((Diagnostic("error", message, symbol_place("\n".join(lines)), notes=notes),), cause="crash")

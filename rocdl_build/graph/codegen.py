@@ -1,0 +1,128 @@
+"""The rules that run LLVM's back end: one for each gpu module and target."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from rocdl_build.artifacts.soundness import Request
+from rocdl_build.digests import Digest
+from rocdl_build.errors import Diagnostic
+from rocdl_build.graph.recipe import Part, R, Recipe, Tools
+from rocdl_build.graph.rule import Known, Read, Rule, task_name
+from rocdl_build.graph.source import SourceRule
+from rocdl_build.plan.matrix import TargetPlan
+from rocdl_build.plan.stages import Stage
+from rocdl_build.protocol import BackEndInput, CodegenJob, Compiled, Lowered, Reply
+
+
+class ModuleRecipe(Recipe[R], frozen=True):
+    """Keyed by the gpu module alone, so that no edit elsewhere in the source reaches it."""
+
+    module: Annotated[Digest, Part("the gpu module")]
+    request: Annotated[Request, Part("the target", only_alone=True)]
+    options: Annotated[dict[str, str], Part("the back end's {}", "values")]
+    libraries: Annotated[tuple[Digest, ...], Part("linked bitcode")]
+
+    def back_end_input(self, tools: Tools) -> BackEndInput:
+        libraries = tuple(map(tools.read, self.libraries))
+        return BackEndInput(tools.read(self.module), self.request, self.options, libraries)
+
+
+class CodegenRecipe(ModuleRecipe[Compiled], frozen=True):
+    def make(self, tools: Tools) -> Reply[Compiled]:
+        return tools.run(CodegenJob(self.back_end_input(tools), apart=self.apart))
+
+
+@dataclass(frozen=True, eq=False)
+class BackEnd:
+    """One target's use of the back end."""
+
+    source: SourceRule
+    # The stage before it, which splits off the gpu modules.
+    before: Rule[Lowered]
+    # The stage that starts with it.
+    stage: Stage
+    plan: TargetPlan
+
+    @property
+    def folder(self) -> str:
+        return f"{self.source.folder}/{self.plan.target.folder}"
+
+    def rules(self, kind: type["ModuleRule[R]"], group: str, known: Known) -> list["ModuleRule[R]"]:
+        """One of this kind for each gpu module."""
+        modules = known.result(self.before).device_modules
+        return [
+            kind(
+                name=task_name(group, f"{self.folder}/{module}"),
+                # All that it can leave there is a reproducer, and each module needs a place for its own.
+                folder=self.folder if len(modules) == 1 else f"{self.folder}/{module}.crash",
+                parents=(self.before,),
+                inputs=self.source.kernel.link,
+                target_id=self.plan.target.id,
+                back_end=self,
+                module=module,
+            )
+            for module in modules
+        ]
+
+    def codegen_rules(self, known: Known) -> list["ModuleRule[Compiled]"]:
+        return self.rules(CodegenRule, "codegen", known)
+
+    def compiled(self, known: Known) -> dict[str, Compiled]:
+        """By gpu module."""
+        return {rule.module: known.result(rule) for rule in self.codegen_rules(known)}
+
+    def by_symbol(self, module: str, diagnostics: Iterable[Diagnostic], known: Known) -> Iterator[Diagnostic]:
+        """Turns "@function" into that function's place."""
+        device = known.result(self.before).device_modules[module]
+        for item in diagnostics:
+            file, line, column = device.symbols.get(item.file.removeprefix("@"), device.place)
+            yield msgspec.structs.replace(item, file=file, line=line, column=column)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModuleRule(Rule[R]):
+    """A rule that gives one gpu module to the back end."""
+
+    back_end: BackEnd
+    module: str
+
+    def module_recipe(self, kind: type[ModuleRecipe[R]], known: Known) -> ModuleRecipe[R]:
+        before, stage = known.result(self.back_end.before), self.back_end.stage
+        target, values = self.back_end.plan.target, self.back_end.plan.values
+        request = Request(
+            chip=target.chip.name,
+            switches=target.switches,
+            wave_size=values["wave-size"],
+            lds_bytes=target.chip.lds_bytes,
+            kernels=tuple(before.survey.modules[self.module]),
+            abi=int(values["abi"]) if str(values.get("abi")).isdecimal() else 0,
+        )
+        return kind(
+            module=before.device_modules[self.module].ir,
+            request=request,
+            options=stage.actions[0].pass_options,
+            libraries=tuple(map(known.input_digest, self.inputs)),
+            apart=before.survey.leaves_state,
+        )
+
+    def depends_on(self, file: str) -> bool:
+        return False  # the stage file has the host code and the other modules too
+
+    def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
+        back_end = self.back_end
+        located = back_end.source.locate(back_end.by_symbol(self.module, diagnostics, known), known, read)
+        return [
+            msgspec.structs.replace(item, stage=back_end.stage.label, targets=(self.target_id,)) for item in located
+        ]
+
+    @property
+    def back_end_run(self) -> tuple[str, str] | None:
+        return self.back_end.folder, self.module
+
+
+class CodegenRule(ModuleRule[Compiled]):
+    def recipe(self, known: Known) -> ModuleRecipe[Compiled]:
+        return self.module_recipe(CodegenRecipe, known)

@@ -1,0 +1,121 @@
+"""Turns one kernel's plans into rules, from its source to its code objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rocdl_build.errors import ConfigError, unknown
+from rocdl_build.graph.codegen import BackEnd
+from rocdl_build.graph.rule import Known, task_name
+from rocdl_build.graph.source import INPUT_LABEL, SourceRule, names_input_stage
+from rocdl_build.graph.stage import LastStageRule, StageRule
+from rocdl_build.plan.matrix import TargetPlan
+from rocdl_build.plan.stages import Stage
+from rocdl_build.spec import shipped
+from rocdl_build.spec.project import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class TargetRules:
+    """One kernel for one target."""
+
+    kernel: Kernel
+    plan: TargetPlan
+    source: SourceRule
+    # With those that other targets share, and with `last`.
+    stages: tuple[StageRule, ...]
+    last: LastStageRule
+
+    @property
+    def id(self) -> str:
+        return self.plan.target.id
+
+    @property
+    def back_end(self) -> BackEnd:
+        return self.last.back_end
+
+    @property
+    def from_source(self) -> tuple[SourceRule | StageRule, ...]:
+        return (self.source, *self.stages)
+
+    def which_steps_ran(self, known: Known) -> dict[str, bool]:
+        """For the steps of the stages that are known: whether each found something to do."""
+        verdicts: dict[str, bool] = {}
+        for rule in filter(known.has, self.stages):
+            ran = rule.steps_that_ran(known)
+            verdicts |= {action.name: action.name in ran for action in rule.stage.actions}
+        return verdicts
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRules:
+    kernel: Kernel
+    source: SourceRule
+    targets: tuple[TargetRules, ...]
+
+
+def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], dump: bool) -> KernelRules:
+    attach = (shipped.mlir_facts()["passes"]["attach-target"],)
+    will_attach = any(action.what == attach for stage in _remaining(kernel, plans[0]) for action in stage.actions)
+    source = SourceRule(
+        name=task_name("stage", f"{kernel.name}/{INPUT_LABEL}"),
+        folder=kernel.name,
+        parents=(),
+        inputs=(kernel.source, *kernel.link),
+        kernel=kernel,
+        keep_targets=kernel.after is not None and not will_attach,
+    )
+    shared: dict[int, StageRule] = {}
+    return KernelRules(kernel, source, tuple(_target_rules(source, plan, shared, dump) for plan in plans))
+
+
+def _remaining(kernel: Kernel, plan: TargetPlan) -> tuple[Stage, ...]:
+    """The stages that the kernel's source has still to go through."""
+    if kernel.after is None or names_input_stage(kernel.after):
+        return plan.stages
+    done = [stage.number for stage in plan.stages if stage.is_named(kernel.after)]
+    if not done:
+        raise ConfigError(unknown("stage", kernel.after, [stage.name for stage in plan.stages]))
+    if not any(stage.starts_with_back_end for stage in plan.stages[done[-1] :]):
+        raise ConfigError(f"the back end has already run by the end of stage '{kernel.after}'; edit an earlier file")
+    return plan.stages[done[-1] :]
+
+
+def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageRule], dump: bool) -> TargetRules:
+    """`shared` has the rules that earlier targets made for all, by the stage's number."""
+    stages = _remaining(source.kernel, plan)
+    if stages[0].starts_with_back_end:
+        # The gpu modules are split off at the end of a stage, so the back end needs one before it.
+        checked = Stage(
+            stages[0].number - 1, "checked", (), shared=False, uses={}, starts_with_back_end=False, is_shipped=True
+        )
+        stages = (checked, *stages)
+    rules: list[StageRule] = []
+    back_end = None
+    for stage, following in zip(stages, (*stages[1:], None), strict=True):
+        if stage.shared and stage.number in shared:
+            rules.append(shared[stage.number])
+            continue
+        if stage.starts_with_back_end:
+            back_end = BackEnd(source, rules[-1], stage, plan)
+        before = rules[-1] if rules else source
+        folder = source.folder if stage.shared else f"{source.folder}/{plan.target.folder}"
+        fields: dict[str, Any] = {
+            "folder": folder,
+            "parents": (before,),
+            "target_id": "" if stage.shared else plan.target.id,
+            "source": source,
+            "before": before,
+            "stage": stage,
+            "is_before_back_end": following is not None and following.starts_with_back_end,
+            "back_end": back_end,
+            "dump": dump,
+        }
+        if following is None:
+            last = LastStageRule(name=task_name("hsaco", folder), **fields)
+            rules.append(last)
+        else:
+            rules.append(StageRule(name=task_name("stage", f"{folder}/{stage.label}"), **fields))
+        if stage.shared:
+            shared[stage.number] = rules[-1]
+    return TargetRules(source.kernel, plan, source, tuple(rules), last)

@@ -1,0 +1,86 @@
+"""The last rule: the manifest of everything else."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from rocdl_build.artifacts import manifest
+from rocdl_build.digests import Blobs, Digest, key_of
+from rocdl_build.graph.kernel import KernelRules, TargetRules
+from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
+from rocdl_build.graph.rule import Known, Rule
+from rocdl_build.protocol import Files, Reply
+from rocdl_build.spec.pipeline import Pipeline
+from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
+
+
+class ManifestRecipe(Recipe[Files], frozen=True):
+    kernels: Annotated[dict[str, manifest.KernelRecord], Part("a source, pipeline, option or code object")]
+    outputs: Annotated[dict[str, Digest], Part("an output")]
+    toolchain: Annotated[dict[str, str], Part("the toolchain")]
+    complete: Annotated[bool, Part("complete", "value")]
+
+    @property
+    def kept(self) -> Kept:
+        return "nowhere"
+
+    def encode(self) -> bytes:
+        version = manifest.MANIFEST_VERSION
+        return manifest.Manifest(version, self.complete, self.toolchain, self.kernels, self.outputs).encode()
+
+    def make(self, tools: Tools) -> Reply[Files]:
+        blobs = Blobs()
+        return Reply(Files({MANIFEST_FILE: blobs.add(self.encode())}), blobs)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ManifestRule(Rule[Files]):
+    summary = "Everything, and the manifest of it"
+
+    project: ProjectSpec
+    kernels: tuple[KernelRules, ...]
+    toolchain: dict[str, str]
+
+    def recipe(self, known: Known) -> ManifestRecipe:
+        """Of whatever is known, so that it serves a failed or partial build too."""
+        done = [rule for rule in self.parents if known.has(rule)]
+        pipelines = {pipeline: _pipeline(pipeline) for pipeline in {each.kernel.pipeline for each in self.kernels}}
+        kernels = {
+            each.kernel.name: manifest.KernelRecord(
+                source=self._input(each.kernel.source, known),
+                pipeline=pipelines[each.kernel.pipeline],
+                link=tuple(self._input(path, known) for path in each.kernel.link),
+                targets={target.id: _target(target, known) for target in each.targets if known.has(target.last)},
+            )
+            for each in self.kernels
+            if all(map(known.can_read, each.source.inputs))
+        }
+        outputs = {name: content for rule in done for name, content in known.files(rule).items()}
+        return ManifestRecipe(kernels, outputs, self.toolchain, complete=len(done) == len(self.parents))
+
+    def _input(self, path: Path, known: Known) -> manifest.Input:
+        name = os.path.relpath(path, self.project.root) if self.project.owns_directory else path.name
+        return manifest.Input(name.encode("utf-8", "replace").decode(), known.input_digest(path))
+
+    def files(self, result: Files, known: Known) -> dict[str, Digest]:
+        return result.files
+
+    def targets(self, modules: Sequence[str]) -> list[str]:
+        return [MANIFEST_FILE]
+
+
+def _pipeline(pipeline: Pipeline) -> manifest.Input:
+    return manifest.Input(pipeline.name, key_of([text.encode("utf-8", "replace") for text in pipeline.files.values()]))
+
+
+def _target(target: TargetRules, known: Known) -> manifest.TargetRecord:
+    options = {name: target.plan.values[name] for name in ("wave-size", *target.kernel.pipeline.options)}
+    modules = {
+        module: manifest.ModuleRecord(
+            target.last.code_object_file(module), built.code_object, built.size, built.kernels
+        )
+        for module, built in target.back_end.compiled(known).items()
+    }
+    return manifest.TargetRecord(options, modules)

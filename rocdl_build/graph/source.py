@@ -1,0 +1,87 @@
+"""The rule that normalises a source. An edit that changes no op ends here."""
+
+import bisect
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from rocdl_build.digests import Digest
+from rocdl_build.errors import Diagnostic
+from rocdl_build.files import shown
+from rocdl_build.graph.recipe import Part, Recipe, Tools
+from rocdl_build.graph.rule import Known, Read, Rule
+from rocdl_build.protocol import NORMALISED, SOURCE, Parsed, ParseJob, Place, Reply
+from rocdl_build.spec.project import Kernel
+
+STAGE_SUMMARY = "Intermediate .mlir files"
+INPUT_LABEL = NORMALISED.removesuffix(".mlir")
+# The name that MLIR gives to text that came from no file: a transform script.
+_SCRIPT = "-"
+
+
+class SourceRecipe(Recipe[Parsed], frozen=True):
+    source: Annotated[Digest, Part("the source")]
+    frontend: Annotated[str, Part("frontend", "value")]
+    keep_targets: Annotated[bool, Part("keep-targets", "value")]
+    # Here so that all of a kernel's files are in place before any of its work starts.
+    libraries: Annotated[tuple[Digest, ...], Part("linked bitcode", in_key=False)]
+
+    def make(self, tools: Tools) -> Reply[Parsed]:
+        return tools.run(ParseJob(tools.read(self.source), self.frontend, self.keep_targets))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SourceRule(Rule[Parsed]):
+    summary = STAGE_SUMMARY
+    label = INPUT_LABEL
+
+    kernel: Kernel
+    # The source is a stage file whose targets are attached already.
+    keep_targets: bool
+
+    def recipe(self, known: Known) -> SourceRecipe:
+        return SourceRecipe(
+            source=known.input_digest(self.kernel.source),
+            frontend=self.kernel.pipeline.frontend if self.kernel.after is None else "mlir",
+            keep_targets=self.keep_targets,
+            libraries=tuple(map(known.input_digest, self.kernel.link)),
+        )
+
+    @property
+    def stage_file(self) -> str:
+        return f"{self.folder}/{NORMALISED}"
+
+    def files(self, result: Parsed, known: Known) -> dict[str, Digest]:
+        return {self.stage_file: result.ir}
+
+    def targets(self, modules: Sequence[str]) -> list[str]:
+        return [self.stage_file]
+
+    def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
+        items = list(diagnostics)
+        has_places = known.has(self) and any(item.file == NORMALISED for item in items)
+        return place_in_source(
+            items, shown(self.kernel.source), read(known.result(self).places) if has_places else b"{}"
+        )
+
+
+def names_input_stage(name: str) -> bool:
+    return name.removesuffix(".mlir") in ("input", "0", "00", INPUT_LABEL)
+
+
+def place_in_source(diagnostics: Iterable[Diagnostic], source: str, encoded_places: bytes) -> list[Diagnostic]:
+    places = msgspec.json.decode(encoded_places, type=dict[int, Place])
+    lines = sorted(places)
+    located = []
+    for item in diagnostics:
+        file, line, column = item.file, item.line, item.column
+        if file == NORMALISED and lines:
+            file, line, column = places[lines[max(bisect.bisect_right(lines, line) - 1, 0)]]
+        if file in (_SCRIPT, NORMALISED):
+            file, line = source, 0
+        elif file in ("", SOURCE) or file.startswith("@"):
+            file = source
+        located.append(msgspec.structs.replace(item, file=file, line=line, column=column if line else 0))
+    return located

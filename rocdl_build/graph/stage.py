@@ -1,0 +1,142 @@
+"""The rule for one stage of a pipeline. A target's last one also writes its code objects."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from rocdl_build.artifacts.soundness import check_budget
+from rocdl_build.digests import Digest, digest
+from rocdl_build.errors import Diagnostic
+from rocdl_build.graph.codegen import BackEnd
+from rocdl_build.graph.recipe import Part, Recipe, Tools
+from rocdl_build.graph.rule import AnyRule, Known, Read, Rule
+from rocdl_build.graph.source import STAGE_SUMMARY, SourceRule
+from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.protocol import Lowered, Parsed, Reply, StageJob
+from rocdl_build.spec import shipped
+from rocdl_build.spec.formats import Value
+
+
+class StageRecipe(Recipe[Lowered], frozen=True):
+    # The steps have these two filled in. They are here so that `explain` can name what changed.
+    options: Annotated[dict[str, Value], Part("{}", "values", in_key=False)]
+    scripts: Annotated[dict[str, Digest], Part("{}", "changes", in_key=False)]
+    actions: Annotated[tuple[Action, ...], Part("the steps", only_alone=True)]
+    ir: Annotated[Digest, Part("its input")]
+    binaries: Annotated[dict[str, Digest] | None, Part("a code object")]
+    kernels: Annotated[tuple[str, ...] | None, Part("what goes to the back end", only_alone=True)]
+    is_last: Annotated[bool, Part("last stage", "value")]
+    dump: Annotated[bool, Part("dump-passes", "value")]
+    budget: Annotated[dict[str, int], Part("budget.{}", "values", in_key=False)]
+
+    def make(self, tools: Tools) -> Reply[Lowered]:
+        binaries = None
+        if self.binaries is not None:
+            binaries = {module: tools.read(binary) for module, binary in self.binaries.items()}
+        job = StageJob(
+            tools.read(self.ir), self.actions, binaries, self.kernels, self.is_last, self.dump, apart=self.apart
+        )
+        return tools.run(job)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StageRule(Rule[Lowered]):
+    summary = STAGE_SUMMARY
+
+    source: SourceRule
+    before: Rule[Parsed | Lowered]
+    stage: Stage
+    is_before_back_end: bool
+    # Set from the stage that starts with the back end on.
+    back_end: BackEnd | None
+    dump: bool
+
+    @property
+    def label(self) -> str:
+        return self.stage.label
+
+    @property
+    def stage_file(self) -> str:
+        return f"{self.folder}/{self.label}.mlir"
+
+    @property
+    def spawns(self) -> bool:
+        return self.stage.starts_with_back_end
+
+    def spawn(self, known: Known) -> Sequence[AnyRule]:
+        return self.back_end.codegen_rules(known) if self.back_end and self.spawns else ()
+
+    def recipe(self, known: Known) -> StageRecipe:
+        before = known.result(self.before)
+        actions, binaries, kernels = self.stage.actions, None, None
+        if self.back_end and self.stage.starts_with_back_end:
+            actions = actions[1:]
+            binaries = {module: built.binary for module, built in self.back_end.compiled(known).items()}
+        if self.is_before_back_end:
+            kernels = tuple(name for names in known.result(self.source).survey.modules.values() for name in names)
+        return StageRecipe(
+            options=self.stage.uses,
+            scripts={action.what[0]: digest(action.script.encode()) for action in actions if action.script},
+            actions=actions,
+            ir=before.ir,
+            binaries=binaries,
+            kernels=kernels,
+            is_last=False,
+            dump=self.dump,
+            budget={},
+            apart=before.survey.leaves_state or not self.stage.is_shipped,
+        )
+
+    def steps_that_ran(self, known: Known) -> tuple[str, ...]:
+        back_end = (self.stage.actions[0].name,) if self.stage.starts_with_back_end else ()
+        return back_end + known.result(self).ran
+
+    def files(self, result: Lowered, known: Known) -> dict[str, Digest]:
+        files = {self.stage_file: result.text}
+        for number, (step, dump) in enumerate(zip(result.ran, result.dumps, strict=False), 1):
+            files[f"{self.folder}/{self.label}.passes/{number:02}-{step}.mlir"] = dump
+        return files
+
+    def targets(self, modules: Sequence[str]) -> list[str]:
+        return [self.stage_file]
+
+    def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
+        targets = (self.target_id,) if self.target_id else ()
+        located = self.source.locate(diagnostics, known, read)
+        return [msgspec.structs.replace(item, stage=self.label, targets=targets) for item in located]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LastStageRule(StageRule):
+    """Code objects appear only with it, when every check has passed."""
+
+    summary = "Code objects, by kernel and target"
+
+    back_end: BackEnd
+
+    def recipe(self, known: Known) -> StageRecipe:
+        return msgspec.structs.replace(super().recipe(known), is_last=True, budget=dict(self.back_end.plan.budget))
+
+    def code_object_file(self, module: str) -> str:
+        return f"{self.folder}/{module}.hsaco"
+
+    def files(self, result: Lowered, known: Known) -> dict[str, Digest]:
+        files = super().files(result, known)
+        for module, built in self.back_end.compiled(known).items():
+            files[self.code_object_file(module)] = built.code_object
+            if built.other_format is not None:
+                files[self._other_format_file(module)] = built.other_format
+        return files
+
+    def targets(self, modules: Sequence[str]) -> list[str]:
+        return [self.stage_file, *map(self.code_object_file, modules)]
+
+    def _other_format_file(self, module: str) -> str:
+        suffix = shipped.mlir_facts()["other-formats"][self.back_end.stage.actions[0].options["format"]]
+        return f"{self.folder}/{module}{suffix}"
+
+    def review(self, known: Known) -> Iterator[Diagnostic]:
+        for module, built in self.back_end.compiled(known).items():
+            yield from self.back_end.by_symbol(module, check_budget(built.kernels, self.back_end.plan.budget), known)

@@ -1,0 +1,74 @@
+"""An offload bundle of all targets, for each gpu module."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from rocdl_build.artifacts.bundle import write_bundle
+from rocdl_build.digests import Digest
+from rocdl_build.graph.kernel import KernelRules
+from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
+from rocdl_build.graph.rule import Known, task_name
+from rocdl_build.outputs._output import OutputRule, reply_of
+from rocdl_build.protocol import Files, Reply
+
+SUFFIX = ".hipfb"
+
+
+class BundleRecipe(Recipe[Files], frozen=True):
+    # By target ID, then by gpu module.
+    code_objects: Annotated[dict[str, dict[str, Digest]], Part("the code for {}", "changes")]
+    compress: Annotated[bool, Part("compress", "value")]
+    is_written: Annotated[bool, Part("bundle", "value", in_key=False)]
+
+    @property
+    def kept(self) -> Kept:
+        # Compressed ones are shared, so that machines with different versions of zstd agree.
+        return "everywhere" if self.compress else "locally"
+
+    def make(self, tools: Tools) -> Reply[Files]:
+        by_module: dict[str, dict[str, bytes]] = {}
+        for target, modules in self.code_objects.items():
+            for module, code_object in modules.items():
+                by_module.setdefault(module, {})[target] = tools.read(code_object)
+        return reply_of({module + SUFFIX: write_bundle(built, self.compress) for module, built in by_module.items()})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BundleRule(OutputRule):
+    """Other outputs embed the bundles, so they are made even when they are not written."""
+
+    summary = "Offload bundles"
+
+    @property
+    def is_written(self) -> bool:
+        return "bundle" in self.kernel.kernel.outputs
+
+    def recipe(self, known: Known) -> BundleRecipe:
+        code_objects = {
+            target.id: {module: built.code_object for module, built in target.back_end.compiled(known).items()}
+            for target in self.kernel.targets
+        }
+        compress = "compress" in self.kernel.kernel.outputs
+        return BundleRecipe(code_objects, compress, self.is_written)
+
+    def by_module(self, known: Known) -> dict[str, Digest]:
+        return {name.removesuffix(SUFFIX): bundle for name, bundle in known.result(self).files.items()}
+
+    def files(self, result: Files, known: Known) -> dict[str, Digest]:
+        return super().files(result, known) if self.is_written else {}
+
+    def targets(self, modules: Sequence[str]) -> list[str]:
+        return [f"{self.folder}/{module}{SUFFIX}" for module in modules] if self.is_written else []
+
+    def depends_on(self, file: str) -> bool:
+        return file.endswith(".hsaco")
+
+
+def bundle_rule(kernel: KernelRules) -> BundleRule:
+    folder, lasts = kernel.source.folder, tuple(target.last for target in kernel.targets)
+    return BundleRule(name=task_name("bundle", folder), folder=folder, parents=lasts, kernel=kernel)
+
+
+def rules(kernel: KernelRules) -> list[BundleRule]:
+    return [bundle_rule(kernel)] if "bundle" in kernel.kernel.outputs else []

@@ -1,0 +1,202 @@
+"""The messages between a build and its workers: one tagged struct for each job and each result.
+
+A job holds content, never a path into the project. A result names its content by digest, which keeps it small enough
+for doit's state; the bytes travel beside it, in the reply.
+"""
+
+import re
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from rocdl_build.artifacts.code_object import KernelInfo
+from rocdl_build.artifacts.soundness import Request
+from rocdl_build.digests import Digest
+from rocdl_build.errors import Bug, BuildError, Diagnostic
+from rocdl_build.plan.stages import Action
+
+# The names under which locations refer to the user's file and to its normalised copy.
+SOURCE = "<source>"
+NORMALISED = "00-input.mlir"
+
+# File, line and column.
+Place = tuple[str, int, int]
+# The argument types of each kernel of a gpu module.
+Signatures = dict[str, tuple[str, ...]]
+ListingKind = Literal["assembly", "llvm-ir"]
+
+
+class Survey(Struct, frozen=True):
+    """What a build needs to know of some IR without parsing it."""
+
+    # The gpu modules that have kernels.
+    modules: dict[str, Signatures]
+    # More are still to be outlined.
+    has_launches: bool
+    # Working on this IR leaves state behind in a process.
+    leaves_state: bool
+
+
+class DeviceModule(Struct, frozen=True):
+    """A gpu module by itself, ready for the back end."""
+
+    ir: Digest
+    # Where to point for a message about each function, and for one about none in particular.
+    symbols: dict[str, Place]
+    place: Place
+
+
+class Result(Struct, frozen=True, tag_field="kind"):
+    pass
+
+
+class Parsed(Result, frozen=True, tag="parsed"):
+    ir: Digest
+    # JSON: for each line of the normalised text, the place in the source.
+    places: Digest
+    survey: Survey
+
+
+class Lowered(Result, frozen=True, tag="lowered"):
+    ir: Digest
+    text: Digest
+    survey: Survey
+    # The steps that found something to do.
+    ran: tuple[str, ...]
+    # The IR after each of them, if that was asked for.
+    dumps: tuple[Digest, ...]
+    # Only where the back end comes next.
+    device_modules: dict[str, DeviceModule]
+
+
+class Compiled(Result, frozen=True, tag="compiled"):
+    code_object: Digest
+    size: int
+    kernels: tuple[KernelInfo, ...]
+    # The gpu.binary op that replaces the gpu module.
+    binary: Digest
+    # Assembly or bitcode, if that is the format that the pipeline asks for.
+    other_format: Digest | None
+
+
+class Listing(Result, frozen=True, tag="listing"):
+    text: Digest
+
+
+class Files(Result, frozen=True, tag="files"):
+    # By name, within a rule's folder.
+    files: dict[str, Digest]
+
+
+class Problem(Struct, frozen=True):
+    # The key of the step to blame.
+    key: str
+    cause: str
+
+
+class Verdict(Result, frozen=True, tag="verdict"):
+    # By the action's position in the job. It ends at the first that has one.
+    problems: dict[int, Problem]
+
+
+class Expansion(Struct, frozen=True):
+    passes: str = ""
+    refusal: str = ""
+
+
+class Expanded(Result, frozen=True, tag="expanded"):
+    expansions: tuple[Expansion, ...]
+
+
+AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded
+R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+
+class Job(Struct, Generic[R_co], frozen=True, kw_only=True, tag_field="kind"):
+    """The tag is the name of the job's file in worker/jobs/."""
+
+    # The job may leave state behind, so it runs in a process of its own.
+    apart: bool = True
+
+
+class ParseJob(Job[Parsed], frozen=True, tag="parse"):
+    source: bytes
+    frontend: str
+    keep_targets: bool
+
+
+class StageJob(Job[Lowered], frozen=True, tag="stage"):
+    ir: bytes
+    actions: tuple[Action, ...]
+    # If set, each gpu module is first replaced by its gpu.binary from here.
+    binaries: dict[str, bytes] | None = None
+    # If set, the back end comes next, and these are the kernels that must have reached it.
+    kernels: tuple[str, ...] | None = None
+    is_last: bool = False
+    dump: bool = False
+
+
+class BackEndInput(Struct, frozen=True):
+    module: bytes
+    request: Request
+    options: dict[str, str]
+    libraries: tuple[bytes, ...]
+
+
+class CodegenJob(Job[Compiled], frozen=True, tag="codegen"):
+    input: BackEndInput
+
+
+class ListingJob(Job[Listing], frozen=True, tag="listing"):
+    input: BackEndInput
+    listing: ListingKind
+
+
+class HostJob(Job[Files], frozen=True, tag="host"):
+    # Each target's last stage, and each gpu module's bundle.
+    modules: tuple[bytes, ...]
+    bundles: dict[str, bytes]
+
+
+class ValidateJob(Job[Verdict], frozen=True, tag="validate"):
+    actions: tuple[Action, ...]
+
+
+class ExpandJob(Job[Expanded], frozen=True, tag="expand"):
+    passes: tuple[str, ...]
+
+
+AnyJob = ParseJob | StageJob | CodegenJob | ListingJob | HostJob | ValidateJob | ExpandJob
+
+
+class Reply(Struct, Generic[R_co], frozen=True, tag="reply"):
+    result: R_co
+    blobs: dict[Digest, bytes] = {}
+    warnings: tuple[Diagnostic, ...] = ()
+    seconds: float = 0.0
+
+
+class Failure(Struct, frozen=True, tag="failure"):
+    diagnostics: tuple[Diagnostic, ...] = ()
+    # "crash" if the worker died or ran out of time; "machine" if the job never had its chance.
+    cause: Literal["input", "crash", "machine", "bug"] = "input"
+    bug: Bug | None = None
+
+
+Answer = Reply[AnyResult] | Failure
+
+
+class JobFailed(BuildError):
+    """Its places are still those of the job's IR, not of the source."""
+
+    def __init__(self, failure: Failure, job: Job[Result] | None = None) -> None:
+        super().__init__([failure.bug.diagnostic()] if failure.bug else failure.diagnostics)
+        self.failure = failure
+        # Kept only where it is worth a reproducer.
+        self.job = job if failure.cause in ("crash", "bug") else None
+
+
+def symbol_place(llvm_output: str) -> str:
+    """LLVM knows functions, not lines. A diagnostic whose file is "@name" is placed by that symbol."""
+    match = re.search(r"[Ii]n function:? '?@?([\w.$]+)", llvm_output)
+    return f"@{match[1]}" if match else ""

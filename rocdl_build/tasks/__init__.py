@@ -1,1 +1,0 @@
-"""Plans to doit tasks, and the workers that serve them."""

@@ -1,0 +1,47 @@
+"""Runs LLVM's back end on one gpu module."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from rocdl_build.plan.pass_text import nested, pass_text
+from rocdl_build.protocol import BackEndInput
+from rocdl_build.spec import shipped
+from rocdl_build.worker import bindings, ops, toolkit
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.ops import Op
+
+gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")
+
+
+def prepare(given: BackEndInput) -> tuple[ir.Module, dict[str, str]]:
+    """The module that holds the gpu module, and the options for `run_back_end`."""
+    holder = ir.Module.parse(given.module)
+    _set_switches(ops.children(holder.operation)[0], given.request.switches)
+    libraries = [f"link-{number:03}" for number in range(len(given.libraries))]
+    for name, data in zip(libraries, given.libraries, strict=True):
+        Path(name).write_bytes(data)
+    return holder, given.options | ({"l": ",".join(libraries)} if libraries else {})
+
+
+def run_back_end(holder: Op, options: Mapping[str, str], log: Log) -> bytes:
+    """Turns the one gpu.module in `holder` into a gpu.binary, and returns what that holds."""
+    toolkit.start_linker()
+    back_end = shipped.mlir_facts()["passes"]["back-end"]
+    ops.run_passes(nested([((), pass_text(back_end, {**options, "toolkit": toolkit.ROOT}))]), holder)
+    log.drain_llvm_output()
+    log.stop_on_error()
+    objects = ir.ArrayAttr(ops.children(holder)[0].attributes["objects"])
+    return bytes(gpu.ObjectAttr(objects[0]).object)
+
+
+def _set_switches(module: Op, switches: Mapping[str, str]) -> None:
+    """xnack and sramecc are module flags; as target features LLVM ignores them."""
+    names = shipped.mlir_facts()["module-flags"]
+    flags = [
+        ir.Attribute.parse(f'#llvm.mlir.module_flag<error, "{names[name]}", {int(sign == "+")} : i32>')
+        for name, sign in sorted(switches.items())
+    ]
+    if flags:
+        at_start = ir.InsertionPoint.at_block_begin(ops.body(module))
+        ir.Operation.create("llvm.module_flags", attributes={"flags": ir.ArrayAttr.get(flags)}, ip=at_start)

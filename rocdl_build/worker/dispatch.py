@@ -1,0 +1,60 @@
+"""Runs one job, and tells the input's faults from our own."""
+
+import contextlib
+import importlib
+import os
+import time
+from types import ModuleType
+
+from rocdl_build.digests import Blobs
+from rocdl_build.errors import Bug, Diagnostic
+from rocdl_build.protocol import Answer, AnyJob, Failure, Reply, StageJob
+from rocdl_build.worker import steps
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Failed, Log, Refusal
+
+
+def new_context() -> ir.Context:
+    context = ir.Context()
+    context.enable_multithreading(False)
+    context.emit_error_diagnostics = True
+    return context
+
+
+def _module_of(job: AnyJob) -> ModuleType:
+    return importlib.import_module(f"{__package__}.jobs.{job.__struct_config__.tag}")
+
+
+def import_code_for(job: AnyJob) -> None:
+    """So that not every fork imports it again. If it fails, so will the job, which reports it."""
+    with contextlib.suppress(Exception):
+        _module_of(job)
+        if isinstance(job, StageJob):
+            for action in job.actions:
+                steps.load(action).triggers()
+
+
+def run_job(job: AnyJob, context: ir.Context) -> Answer:
+    log, blobs, started = Log(), Blobs(), time.perf_counter()
+    os.ftruncate(2, 0)
+    handler = context.attach_diagnostic_handler(log.handle)
+    try:
+        with context, ir.Location.unknown():
+            result = _module_of(job).run(job, log, blobs)
+        log.drain_llvm_output()
+        log.stop_on_error()
+        return Reply(result, blobs, tuple(log.items), time.perf_counter() - started)
+    except Refusal as refusal:
+        log.add(refusal.diagnostic)
+    except (Failed, ir.MLIRError) as error:
+        log.drain_llvm_output()
+        if not log.failed:
+            log.add(Diagnostic("error", str(error)))
+    except OSError as error:
+        log.add(Diagnostic("error", f"the compiler could not use a file: {error}"))
+    except Exception as error:
+        return Failure(cause="bug", bug=Bug.of(error))
+    finally:
+        handler.detach()
+    log.drain_llvm_output()
+    return Failure(tuple(log.items))

@@ -1,0 +1,86 @@
+"""The job for one stage: IR in, IR out, checked where the back end or the end of the pipeline comes next."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from rocdl_build import limits
+from rocdl_build.digests import Blobs
+from rocdl_build.plan.pass_text import nested
+from rocdl_build.protocol import NORMALISED, DeviceModule, Lowered, Signatures, StageJob
+from rocdl_build.spec import shipped
+from rocdl_build.worker import lowered, ops
+from rocdl_build.worker.actions import run_actions
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log, Refusal, at_op
+from rocdl_build.worker.jobs.parse import BYTECODE_MAGIC, parse_as
+from rocdl_build.worker.ops import Op
+from rocdl_build.worker.survey import module_place, survey, symbol_places
+
+
+def run(job: StageJob, log: Log, blobs: Blobs) -> Lowered:
+    module = ir.Module.parse(job.ir) if job.ir.startswith(BYTECODE_MAGIC) else parse_as(NORMALISED, job.ir)
+    top = module.operation
+    if job.binaries is not None:
+        _splice_binaries(top, job.binaries)
+    ran, dumps = [], []
+    for action in run_actions(top, job.actions, log):
+        ran.append(action.name)
+        if job.dump:
+            dumps.append(blobs.add(ops.text(top)))
+    if job.is_last:
+        # Before verifying: half-lowered IR is often invalid too, and the op that was left says more.
+        lowered.check(ops.walk(top), "host", log)
+    top.verify()
+    text = ops.text(top)
+    found = survey(top, text)
+    device_modules = {}
+    if job.kernels is not None:
+        _check_kernels(top, found.modules, job.kernels)
+        for child in ops.children(top, "gpu.module"):
+            if (name := ops.symbol(child)) in found.modules:
+                device_modules[name] = _split_off(child, log, blobs)
+            else:
+                log.add(at_op(child, "warning", f"gpu.module '{name}' has no kernel, so it is not built"))
+    return Lowered(blobs.add(ops.bytecode(top)), blobs.add(text), found, tuple(ran), tuple(dumps), device_modules)
+
+
+def _splice_binaries(top: Op, binaries: Mapping[str, bytes]) -> None:
+    for module in ops.children(top, "gpu.module"):
+        if (binary := binaries.get(ops.symbol(module))) is not None:
+            compiled = ir.Module.parse(binary)
+            ops.children(compiled.operation)[0].clone(ip=ir.InsertionPoint(module))
+        module.erase()
+
+
+def _check_kernels(top: Op, modules: Mapping[str, Signatures], expected: Sequence[str]) -> None:
+    if not modules and (launches := ops.find(top, "gpu.launch")):
+        raise Refusal(launches[0], "gpu.launch was left unlowered: no step outlines it into a gpu.module")
+    if missing := sorted(set(expected) - {name for kernels in modules.values() for name in kernels}):
+        raise Refusal(top, f"the pipeline lost the kernel '{missing[0]}'")
+    if not modules:
+        raise Refusal(top, "the source has no kernel: it needs a gpu.launch, or a `gpu.func ... kernel`")
+
+
+def _split_off(module: Op, log: Log, blobs: Blobs) -> DeviceModule:
+    """Checks a gpu module and stores it alone, so that the back end is cached for each."""
+    name = ops.symbol(module)
+    if "/" in name or name.startswith(".") or not name.isprintable() or not name:
+        raise Refusal(module, f"{name!r} cannot name a file; rename the gpu.module")
+    if len(os.fsencode(name)) > limits.NAME_BYTES:
+        raise Refusal(module, f"the gpu.module's name is over the limit of {limits.NAME_BYTES} bytes")
+    everything = ops.walk(module)
+    lowered.check(everything, "device", log)
+    lowered.check_workgroup_memory(everything)
+    count = len(ir.ArrayAttr(module.attributes["targets"])) if "targets" in module.attributes else 0
+    if count != 1:
+        raise Refusal(module, f"the pipeline attaches {count} targets to '{name}'; it must attach one")
+    return DeviceModule(blobs.add(_alone(module)), symbol_places(module, everything), module_place(module))
+
+
+def _alone(module: Op) -> bytes:
+    """Without locations, which move with every edit nearby, unless they carry debug information."""
+    holder = ir.Module.create()
+    module.clone(ip=ir.InsertionPoint(holder.body))
+    if not any("#llvm.di_" in str(function.location) for function in ops.children(module, "llvm.func")):
+        ops.run_passes(nested([((), shipped.mlir_facts()["passes"]["strip-locations"])]), holder.operation)
+    return ops.bytecode(holder.operation)

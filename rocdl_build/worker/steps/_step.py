@@ -1,0 +1,28 @@
+"""What every kind of step is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rocdl_build.plan.stages import Action
+from rocdl_build.protocol import Problem
+from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.ops import Op
+
+
+@dataclass(frozen=True)
+class Step:
+    action: Action
+    # It lowers or tidies ops where they stand, so that a gpu module with none of its `needs` can be kept from it.
+    is_local: ClassVar[bool] = False
+
+    def triggers(self) -> Sequence[str]:
+        """Op names or globs that act as a second `needs`."""
+        return ()
+
+    def check(self, log: Log) -> Problem | None:
+        """What is wrong with the step, whatever the input."""
+        raise NotImplementedError
+
+    def apply(self, op: Op) -> None:
+        raise NotImplementedError

@@ -1,0 +1,72 @@
+"""A step that runs Python: a shipped rewrite, or the user's `function(op, options)`."""
+
+import copy
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rocdl_build import rewrites
+from rocdl_build.plan.stages import Action
+from rocdl_build.protocol import Problem
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log, Refusal
+from rocdl_build.worker.ops import Op
+from rocdl_build.worker.steps._step import Step
+
+
+class ShippedRewrite(Step):
+    """An exception in it is our bug, so it is left to pass."""
+
+    def triggers(self) -> Sequence[str]:
+        return rewrites.load(self.action.what[0], self.action.options).triggers()
+
+    def apply(self, op: Op) -> None:
+        with op.location:
+            rewrites.load(self.action.what[0], self.action.options).apply(op)
+
+    def check(self, log: Log) -> Problem | None:
+        try:
+            rewrites.load(self.action.what[0], self.action.options)
+        except rewrites.BadOption as error:
+            return Problem(f"with.{error.key}" if error.key else "with", error.message)
+        return None
+
+
+class UsersRewrite(Step):
+    def apply(self, op: Op) -> None:
+        try:
+            with op.location:
+                self._function()(op, copy.deepcopy(self.action.options))
+        except (Refusal, ir.MLIRError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise Refusal(op, f"step '{self.action.name}' raised {self._describe(error)}") from None
+        op.verify()
+
+    def check(self, log: Log) -> Problem | None:
+        try:
+            self._function()
+        except (Exception, SystemExit) as error:
+            return Problem("rewrite", self._describe(error))
+        return None
+
+    @property
+    def _file(self) -> str:
+        return self.action.what[0].partition(":")[0]
+
+    def _function(self) -> Callable[[Op, dict[str, Any]], object]:
+        name = self.action.what[0].partition(":")[2] or "rewrite"
+        namespace: dict[str, Any] = {"__name__": self._file.removesuffix(".py")}
+        exec(compile(self.action.script, self._file, "exec"), namespace)
+        function: Callable[[Op, dict[str, Any]], object] | None = namespace.get(name)
+        if not callable(function):
+            raise LookupError(f"{self._file} has no function '{name}'")
+        return function
+
+    def _describe(self, error: BaseException) -> str:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self._file]
+        return f"{type(error).__name__}: {error}" + (f" ({self._file}:{lines[-1]})" if lines else "")
+
+
+def load(action: Action) -> Step:
+    return UsersRewrite(action) if ".py" in action.what[0] else ShippedRewrite(action)

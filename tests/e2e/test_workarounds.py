@@ -1,0 +1,113 @@
+"""Each workaround's fault, shown with the workaround dropped. A failure here means that the step can go."""
+
+import re
+
+import pytest
+from support import case, kernel, readelf, scale
+
+from rocdl_build.spec import shipped
+from rocdl_build.spec.pipeline_loader import load_pipeline
+
+ROW = "memref<4xf32, strided<[2]>>"
+DOT = """{indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> ()>],
+  iterator_types = ["reduction", "reduction"]}"""
+
+
+def mapping(kind, result, body):
+    """A kernel that computes %y from %x."""
+    arguments = f"%in: memref<?x{kind}>, %out: memref<?x{result}>"
+    load, store = f"%x = memref.load %in[%t] : memref<?x{kind}>", f"memref.store %y, %out[%t] : memref<?x{result}>"
+    return kernel(arguments, f"{load}\n{body}\n{store}")
+
+
+FP8 = mapping("vector<4xf8E4M3FN>", "vector<4xf32>", "%y = arith.extf %x : vector<4xf8E4M3FN> to vector<4xf32>")
+HOST_MEMSET = "func.func @f(%m: memref<8xf32>, %x: f32) {\ngpu.memset %m, %x : memref<8xf32>, f32\nreturn\n}"
+
+# The steps to drop, a chip, a source that builds with them, and the error without them.
+REFUSED = [
+    (["copy-loops"], "gfx942", kernel(f"%a: {ROW}, %b: {ROW}", f"memref.copy %a, %b : {ROW} to {ROW}"), "memrefCopy"),
+    (["asserts"], "gfx942", case("assert"), "'llvm.mlir.addressof' op must reference a global"),
+    (
+        ["contract-operands"],
+        "gfx942",
+        mapping(
+            "vector<2x2xf16>",
+            "f32",
+            f"%z = arith.constant 0.0 : f32\n%y = vector.contract {DOT} %x, %x, %z : vector<2x2xf16>, vector<2x2xf16> into f32",
+        ),
+        "vector.contract",
+    ),
+    (
+        ["vector-rows"],
+        "gfx942",
+        kernel(
+            "%a: memref<4x4xf32>, %b: memref<4x4xf32>",
+            "%v = vector.load %a[%t, %t] : memref<4x4xf32>, vector<2x2xf32>\nvector.store %v, %b[%t, %t] : memref<4x4xf32>, vector<2x2xf32>",
+        ),
+        "vector.load was left unlowered",
+    ),
+    (
+        ["atomic-products"],
+        "gfx942",
+        mapping("f32", "f32", "%y = memref.atomic_rmw mulf %x, %in[%t] : (f32, memref<?xf32>) -> f32"),
+        "memref.atomic_rmw",
+    ),
+    (["float-classes"], "gfx942", mapping("f32", "i1", "%y = math.isnormal %x : f32"), "math.isnormal"),
+    (["fp8-unpacked"], "gfx1201", FP8, "error: LLVM: "),
+    (["fp8-own-ops-first", "fp8-as-gfx12", "fp8-as-gfx12-to-rocdl"], "gfx1170", FP8, "arith.extf was left unlowered"),
+    (["reductions"], "gfx942", case("subgroup-reduce"), "gpu.subgroup_reduce"),
+    (
+        ["private-stack"],
+        "gfx942",
+        mapping(
+            "index",
+            "f32",
+            "%m = memref.alloca() : memref<999xf32>\n%k = arith.constant 1.0 : f32\n"
+            "memref.store %k, %m[%x] : memref<999xf32>\n%y = memref.load %m[%t] : memref<999xf32>",
+        ),
+        "Cannot select: .* FrameIndex",
+    ),
+    (["host-streams"], "gfx942", scale() + HOST_MEMSET, "gpu.memset"),
+]
+
+
+def without(space, steps, chip, source, more=""):
+    return space.extending("".join(f"[pass.{step}]\ndrop = true\n" for step in steps), [chip], more, source)
+
+
+@pytest.mark.parametrize(("steps", "chip", "source", "error"), REFUSED, ids=[row[0][0] for row in REFUSED])
+def test_what_upstream_cannot_build(space, steps, chip, source, error):
+    without(space, [], chip, source).build()
+    assert re.search(error, without(space, steps, chip, source).build(status=1).err)
+
+
+def test_block_size_limit(space):
+    without(space, ["block-size-limit"], "gfx942", scale()).build()
+    assert re.search(r"max_flat_workgroup_size: +256\n", readelf(space.hsaco("gfx942")))
+
+
+def test_shuffles(space):
+    body = "%w = arith.constant 64 : i32\n%y, %ok = gpu.shuffle idx %x, %x, %w : i32"
+    without(space, ["shuffles"], "gfx1100", mapping("i32", "i32", body), "[options]\nwave-size = 64").build()
+    lowered = (space.out / "k/gfx1100/02-device.mlir").read_text()
+    assert re.findall(r"rocdl\.(ds_bpermute|permlane|readlane)|amdgcn\.permlane", lowered) == ["ds_bpermute"]
+
+
+def test_plain_symbols(space):
+    error = without(space, ["plain-symbols"], "gfx942", case("undefined-call")).build(status=1).err
+    assert "undefined symbol '_mlir_ciface_helper'" in error
+
+
+def test_library_isa(space):
+    space.write("isa.ll", "@__oclc_ISA_version = external addrspace(4) constant i32\n"
+        "define i32 @isa() {\n%v = load i32, ptr addrspace(4) @__oclc_ISA_version\nret i32 %v\n}")  # fmt: skip
+    body = "%v = func.call @isa() : () -> i32\n%n = gpu.block_dim x\nmemref.store %v, %out[%n] : memref<?xi32>"
+    source = kernel("%out: memref<?xi32>", body, beside="func.func private @isa() -> i32")
+    without(space, ["library-isa"], "gfx90a", source, '[kernel.k]\nlink = "isa.ll"\noutput.assembly = true').build()
+    assert hex(10000) in (space.out / "k/gfx90a/kernels.s").read_text()
+
+
+def test_every_workaround_is_here():
+    marked = {step.name for step in load_pipeline(shipped.PIPELINES / "rocdl.toml").steps.values() if step.workaround}
+    own_tests = {name for name in marked if f"test_{name.replace('-', '_')}" in globals()}
+    assert marked == own_tests | {step for steps, *_ in REFUSED for step in steps}
