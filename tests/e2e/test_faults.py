@@ -67,7 +67,7 @@ def test_a_full_disk(space, tmp_path):
 @pytest.mark.parametrize(
     ("mount", "cause"),
     [
-        ("noexec", "is mounted noexec"),
+        ("noexec", "is mounted noexec, and the linker is started from it"),
         ("size=12k", "is full"),
         ("size=20k", "is full"),
         ("size=40k", "is full"),
