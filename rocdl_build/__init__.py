@@ -1,5 +1,6 @@
 """Builds MLIR into checked AMD GPU code objects. The names in `__all__` are the whole public API."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from rocdl_build.version import __version__
@@ -7,25 +8,36 @@ from rocdl_build.version import __version__
 if TYPE_CHECKING:
     from rocdl_build.api import PlannedStage, Project, compile_string, load_project
     from rocdl_build.build.result import BuildResult
-    from rocdl_build.errors import BuildError, ConfigError, Diagnostic
+    from rocdl_build.errors import BuildError, ConfigError, Diagnostic, KernelFault
+    from rocdl_build.loading import load_kernels
+    from rocdl_build.runtime.kernels import Kernels
 
 __all__ = [
     "BuildError",
     "BuildResult",
     "ConfigError",
     "Diagnostic",
+    "KernelFault",
+    "Kernels",
     "PlannedStage",
     "Project",
     "__version__",
     "compile_string",
+    "load_kernels",
     "load_project",
 ]
 
 
-def __getattr__(name: str) -> Any:
-    # On first use, so that a worker process does not import doit.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from rocdl_build import api, errors
+_HOMES = {
+    "errors": ("BuildError", "ConfigError", "Diagnostic", "KernelFault"),
+    "api": ("BuildResult", "PlannedStage", "Project", "compile_string", "load_project"),
+    "loading": ("Kernels", "load_kernels"),
+}
 
-    return getattr(errors, name, None) or getattr(api, name)
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that a worker process does not import doit, nor a build NumPy.
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -57,6 +57,18 @@ class BuildError(Exception):
         return BuildError, (self.diagnostics,)
 
 
+class ArgumentError(ConfigError, TypeError, ValueError):
+    """A call does not fit the function. Nothing has been run."""
+
+
+class KernelFault(Exception):
+    """A kernel, or the host code around it, did something wrong while it ran."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+
+
 class Bug(msgspec.Struct, frozen=True):
     """An exception that rocdl-build's own code did not expect."""
 

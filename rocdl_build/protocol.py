@@ -4,12 +4,14 @@ A job holds content, never a path into the project. A result names its content b
 for doit's state; the bytes travel beside it, in the reply.
 """
 
+import os
 import re
 from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from rocdl_build.artifacts.code_object import KernelInfo
+from rocdl_build.artifacts.manifest import FunctionType, TargetRecord
 from rocdl_build.artifacts.soundness import Request
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Bug, BuildError, Diagnostic
@@ -23,6 +25,8 @@ NORMALISED = "00-input.mlir"
 Place = tuple[str, int, int]
 # The argument types of each kernel of a gpu module.
 Signatures = dict[str, tuple[str, ...]]
+# The trips that the simulator lets one loop make.
+STEP_LIMIT = 250_000
 ListingKind = Literal["assembly", "llvm-ir"]
 
 
@@ -31,6 +35,8 @@ class Survey(Struct, frozen=True):
 
     # The gpu modules that have kernels.
     modules: dict[str, Signatures]
+    # The host's func.funcs that have a body.
+    functions: dict[str, FunctionType]
     # More are still to be outlined.
     has_launches: bool
     # Working on this IR leaves state behind in a process.
@@ -108,7 +114,20 @@ class Expanded(Result, frozen=True, tag="expanded"):
     expansions: tuple[Expansion, ...]
 
 
-AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded
+class Exported(Result, frozen=True, tag="exported"):
+    # MessagePack: a runtime.sim.program.Module for each gpu module.
+    modules: Digest
+
+
+class HostCalled(Result, frozen=True, tag="host_called"):
+    output: Digest
+
+
+class Tested(Result, frozen=True, tag="tested"):
+    output: Digest
+
+
+AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
@@ -166,7 +185,65 @@ class ExpandJob(Job[Expanded], frozen=True, tag="expand"):
     passes: tuple[str, ...]
 
 
-AnyJob = ParseJob | StageJob | CodegenJob | ListingJob | HostJob | ValidateJob | ExpandJob
+class Runnable(Struct, frozen=True):
+    """All that it takes to run one kernel on one target."""
+
+    # The source's name, for messages.
+    source: str
+    target: str
+    record: TargetRecord
+    code_objects: dict[str, bytes]
+    # What went to the back end, with its locations; the last stage; and Parsed.places.
+    device_ir: bytes
+    host_ir: bytes
+    places: bytes
+
+    @property
+    def chip(self) -> str:
+        return self.target.partition(":")[0]
+
+
+class RunSettings(Struct, frozen=True):
+    on: Literal["sim", "gpu"] = "sim"
+    checks: bool = True
+    step_limit: int = STEP_LIMIT
+    # For a worker, which inherits next to none. See gpu_environment.
+    environment: dict[str, str] = {}
+
+
+def gpu_environment() -> dict[str, str]:
+    """The variables that find the HIP runtime and choose its device."""
+    prefixes = ("HIP_", "HSA_", "ROCM_", "ROCR_", "GPU_", "AMD_", "ROCDL_BUILD_HIP")
+    return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+
+
+class ExportJob(Job[Exported], frozen=True, tag="export"):
+    ir: bytes
+
+
+class HostCallJob(Job[HostCalled], frozen=True, tag="host_call"):
+    runnable: Runnable
+    settings: RunSettings
+    function: str
+
+
+class TestJob(Job[Tested], frozen=True, tag="test"):
+    runnable: Runnable
+    settings: RunSettings
+
+
+AnyJob = (
+    ParseJob
+    | StageJob
+    | CodegenJob
+    | ListingJob
+    | HostJob
+    | ValidateJob
+    | ExpandJob
+    | ExportJob
+    | HostCallJob
+    | TestJob
+)
 
 
 class Reply(Struct, Generic[R_co], frozen=True, tag="reply"):

@@ -20,11 +20,25 @@ class ModuleRecord(msgspec.Struct, frozen=True):
     sha256: str
     size: int
     kernels: tuple[KernelInfo, ...]
+    # Each kernel function's argument types, before they were lowered.
+    signatures: dict[str, tuple[str, ...]] = {}
+
+
+class FunctionType(msgspec.Struct, frozen=True):
+    inputs: tuple[str, ...]
+    results: tuple[str, ...]
+
+
+class HostFunction(msgspec.Struct, frozen=True):
+    # As the source has it, and as it was just before it was lowered: by then a tensor is a memref.
+    declared: FunctionType
+    bufferized: FunctionType
 
 
 class TargetRecord(msgspec.Struct, frozen=True):
     options: dict[str, Any]
     modules: dict[str, ModuleRecord]
+    functions: dict[str, HostFunction] = {}
 
 
 class Input(msgspec.Struct, frozen=True):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from rocdl_build.artifacts.layout import RUN_FOLDER, STATE_FOLDER
 from rocdl_build.artifacts.manifest import Listed
 from rocdl_build.digests import file_digest
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import shown, write_atomically
 from rocdl_build.spec.project import MANIFEST_FILE
 
-STATE_FOLDER = ".rocdl-build"
 # The owner of a file that is known only from a manifest.
 _INHERITED = ""
 
@@ -179,4 +179,6 @@ class BuildFolder:
 
 
 def _is_inside(name: str) -> bool:
-    return "\0" not in name and all(part and not part.startswith(".") for part in name.split("/"))
+    return "\0" not in name and all(
+        part and not part.startswith(".") for part in name.removeprefix(RUN_FOLDER).split("/")
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from rocdl_build.artifacts.layout import RUN_FOLDER
 from rocdl_build.artifacts.manifest import Listed
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.outcomes import Outcomes
@@ -47,9 +48,9 @@ def drop_other_targets(folder: BuildFolder, kernel: KernelRules, normalised: Map
 
     `normalised` is what the source gives now, or None if it fails.
     """
-    written = folder.written()
-    if normalised is None or any(written.get(name) != {content} for name, content in normalised.items()):
-        folder.sweep((), lambda name: name.startswith(f"{kernel.kernel.name}/"))
+    file = kernel.source.stage_file
+    if normalised is None or folder.written().get(file) != {normalised[file]}:
+        folder.sweep((), lambda name: name.removeprefix(RUN_FOLDER).startswith(f"{kernel.kernel.name}/"))
 
 
 def other_targets(folder: BuildFolder, graph: Graph) -> list[str]:
@@ -61,7 +62,7 @@ def other_targets(folder: BuildFolder, graph: Graph) -> list[str]:
 
 def _is_of_these_targets(name: str, kernels: Mapping[str, KernelRules]) -> bool:
     """Whether a file is of one of these kernels, and not in the folder of a target that this run lacks."""
-    kernel, *rest = name.split("/")
+    kernel, *rest = name.removeprefix(RUN_FOLDER).split("/")
     if kernel not in kernels:
         return False
     is_shared = len(rest) == 1 or rest[0].endswith(".passes")

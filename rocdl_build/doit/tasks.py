@@ -14,6 +14,7 @@ from doit.dependency import UptodateCalculator
 from doit.exceptions import TaskFailed
 from doit.task import DelayedLoader, Task
 
+from rocdl_build.artifacts.layout import is_output
 from rocdl_build.build.freshness import Standing
 from rocdl_build.build.run import Build, Misuse
 from rocdl_build.doit import state
@@ -78,7 +79,7 @@ class TaskMaker:
         return os.path.relpath(path, self.build.project.root)
 
     def _file_deps(self, rule: AnyRule, parents_files: Sequence[str]) -> set[str]:
-        used = [self.output_path(name) for name in parents_files if rule.depends_on(name)]
+        used = [self.output_path(name) for name in parents_files if is_output(name) and rule.depends_on(name)]
         return {*used, *map(self._input_path, rule.inputs)}
 
     def _task(self, rule: AnyRule, targets: Sequence[str], parents_files: Sequence[str], owner: str = "") -> Task:
@@ -120,7 +121,7 @@ class TaskMaker:
         # What was foretold when the tasks were made gives way to what is known now.
         task.file_dep = self._file_deps(rule, [name for parent in rule.parents for name in known.files(parent)])
         if is_fresh:
-            task.targets = list(map(self.output_path, known.files(rule)))
+            task.targets = list(map(self.output_path, filter(is_output, known.files(rule))))
         return is_fresh
 
     @functools.cached_property

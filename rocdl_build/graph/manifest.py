@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated
 
 from rocdl_build.artifacts import manifest
+from rocdl_build.artifacts.layout import is_output
 from rocdl_build.digests import Blobs, Digest, key_of
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Rule
-from rocdl_build.protocol import Files, Reply
+from rocdl_build.protocol import Files, Lowered, Parsed, Reply, Survey
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
@@ -52,12 +53,12 @@ class ManifestRule(Rule[Files]):
                 source=self._input(each.kernel.source, known),
                 pipeline=pipelines[each.kernel.pipeline],
                 link=tuple(self._input(path, known) for path in each.kernel.link),
-                targets={target.id: _target(target, known) for target in each.targets if known.has(target.last)},
+                targets={target.id: target_record(target, known) for target in each.targets if known.has(target.last)},
             )
             for each in self.kernels
             if all(map(known.can_read, each.source.inputs))
         }
-        outputs = {name: content for rule in done for name, content in known.files(rule).items()}
+        outputs = {name: content for rule in done for name, content in known.files(rule).items() if is_output(name)}
         return ManifestRecipe(kernels, outputs, self.toolchain, complete=len(done) == len(self.parents))
 
     def _input(self, path: Path, known: Known) -> manifest.Input:
@@ -75,12 +76,30 @@ def _pipeline(pipeline: Pipeline) -> manifest.Input:
     return manifest.Input(pipeline.name, key_of([text.encode("utf-8", "replace") for text in pipeline.files.values()]))
 
 
-def _target(target: TargetRules, known: Known) -> manifest.TargetRecord:
+def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:
     options = {name: target.plan.values[name] for name in ("wave-size", *target.kernel.pipeline.options)}
+    rules: tuple[Rule[Parsed | Lowered], ...] = target.from_source
+    surveys = [known.result(rule).survey for rule in rules]
+    is_iree = target.kernel.pipeline.frontend == "iree"
     modules = {
         module: manifest.ModuleRecord(
-            target.last.code_object_file(module), built.code_object, built.size, built.kernels
+            path=target.last.code_object_file(module),
+            sha256=built.code_object,
+            size=built.size,
+            kernels=built.kernels,
+            signatures={kernel.name: _signature(surveys, module, kernel.name, is_iree) for kernel in built.kernels},
         )
         for module, built in target.back_end.compiled(known).items()
     }
-    return manifest.TargetRecord(options, modules)
+    bufferized = {name: kind for survey in surveys for name, kind in survey.functions.items()}
+    functions = {name: manifest.HostFunction(kind, bufferized[name]) for name, kind in surveys[0].functions.items()}
+    return manifest.TargetRecord(options, modules, functions)
+
+
+def _signature(surveys: Sequence[Survey], module: str, kernel: str, is_iree: bool) -> tuple[str, ...]:
+    """The last one before the kernel was lowered."""
+    history = [survey.modules[module][kernel] for survey in surveys if kernel in survey.modules.get(module, ())]
+    unlowered = [signature for signature in history if signature != history[-1]]
+    signature = unlowered[-1] if unlowered else history[-1]
+    # A binding has no type or size of its own.
+    return tuple("!llvm.ptr" if is_iree and kind == "memref<1xi8>" else kind for kind in signature)

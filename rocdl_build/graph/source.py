@@ -1,24 +1,21 @@
 """The rule that normalises a source. An edit that changes no op ends here."""
 
-import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-import msgspec
-
+from rocdl_build.artifacts import layout
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.files import shown
 from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule
-from rocdl_build.protocol import NORMALISED, SOURCE, Parsed, ParseJob, Place, Reply
+from rocdl_build.places import place_in_source
+from rocdl_build.protocol import NORMALISED, Parsed, ParseJob, Reply
 from rocdl_build.spec.project import Kernel
 
 STAGE_SUMMARY = "Intermediate .mlir files"
 INPUT_LABEL = NORMALISED.removesuffix(".mlir")
-# The name that MLIR gives to text that came from no file: a transform script.
-_SCRIPT = "-"
 
 
 class SourceRecipe(Recipe[Parsed], frozen=True):
@@ -54,7 +51,7 @@ class SourceRule(Rule[Parsed]):
         return f"{self.folder}/{NORMALISED}"
 
     def files(self, result: Parsed, known: Known) -> dict[str, Digest]:
-        return {self.stage_file: result.ir}
+        return {self.stage_file: result.ir, layout.places_file(self.folder): result.places}
 
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [self.stage_file]
@@ -69,19 +66,3 @@ class SourceRule(Rule[Parsed]):
 
 def names_input_stage(name: str) -> bool:
     return name.removesuffix(".mlir") in ("input", "0", "00", INPUT_LABEL)
-
-
-def place_in_source(diagnostics: Iterable[Diagnostic], source: str, encoded_places: bytes) -> list[Diagnostic]:
-    places = msgspec.json.decode(encoded_places, type=dict[int, Place])
-    lines = sorted(places)
-    located = []
-    for item in diagnostics:
-        file, line, column = item.file, item.line, item.column
-        if file == NORMALISED and lines:
-            file, line, column = places[lines[max(bisect.bisect_right(lines, line) - 1, 0)]]
-        if file in (_SCRIPT, NORMALISED):
-            file, line = source, 0
-        elif file in ("", SOURCE) or file.startswith("@"):
-            file = source
-        located.append(msgspec.structs.replace(item, file=file, line=line, column=column if line else 0))
-    return located

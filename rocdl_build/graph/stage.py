@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from rocdl_build.artifacts import layout
 from rocdl_build.artifacts.soundness import check_budget
 from rocdl_build.digests import Digest, digest
 from rocdl_build.errors import Diagnostic
@@ -128,7 +129,7 @@ class LastStageRule(StageRule):
             files[self.code_object_file(module)] = built.code_object
             if built.other_format is not None:
                 files[self._other_format_file(module)] = built.other_format
-        return files
+        return files | {layout.device_ir_file(self.folder): known.result(self.back_end.before).ir}
 
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [self.stage_file, *map(self.code_object_file, modules)]

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from rocdl_build.artifacts.manifest import FunctionType
 from rocdl_build.protocol import Place, Signatures, Survey
 from rocdl_build.spec import shipped
 from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import place_of_op
 from rocdl_build.worker.ops import Op
 
@@ -19,7 +21,13 @@ def survey(top: Op, text: bytes) -> Survey:
         elif kernels := [op for op in ops.children(child) if ops.is_kernel(op)]:
             modules[ops.symbol(child)] = {ops.symbol(op): tuple(map(str, ops.argument_types(op))) for op in kernels}
     leaves_state = any(mark.encode() in text for mark in shipped.mlir_facts()["leaves-state"])
-    return Survey(modules, has_launches, leaves_state)
+    functions = {ops.symbol(op): _function_type(op) for op in ops.children(top, "func.func") if ops.has_body(op)}
+    return Survey(modules, functions, has_launches, leaves_state)
+
+
+def _function_type(function: Op) -> FunctionType:
+    kind = ir.FunctionType(ops.attribute(function, "function_type"))
+    return FunctionType(tuple(map(str, kind.inputs)), tuple(map(str, kind.results)))
 
 
 def symbol_places(module: Op, everything: Sequence[Op]) -> dict[str, Place]:

@@ -1,0 +1,17 @@
+"""What a build folder holds that is no output: the build's own state, and what running a kernel needs."""
+
+STATE_FOLDER = ".rocdl-build"
+# These follow the source's line numbers, so as outputs they would change with every comment.
+RUN_FOLDER = f"{STATE_FOLDER}/run/"
+
+
+def places_file(kernel: str) -> str:
+    return f"{RUN_FOLDER}{kernel}/places.json"
+
+
+def device_ir_file(target_folder: str) -> str:
+    return f"{RUN_FOLDER}{target_folder}/device.mlirbc"
+
+
+def is_output(name: str) -> bool:
+    return not name.startswith(RUN_FOLDER)

@@ -1,0 +1,28 @@
+"""Turns places in cached IR into places in the source as it is now."""
+
+import bisect
+from collections.abc import Iterable
+
+import msgspec
+
+from rocdl_build.errors import Diagnostic
+from rocdl_build.protocol import NORMALISED, SOURCE, Place
+
+# The name that MLIR gives to text that came from no file: a transform script.
+_SCRIPT = "-"
+
+
+def place_in_source(diagnostics: Iterable[Diagnostic], source: str, encoded_places: bytes) -> list[Diagnostic]:
+    places = msgspec.json.decode(encoded_places, type=dict[int, Place])
+    lines = sorted(places)
+    located = []
+    for item in diagnostics:
+        file, line, column = item.file, item.line, item.column
+        if file == NORMALISED and lines:
+            file, line, column = places[lines[max(bisect.bisect_right(lines, line) - 1, 0)]]
+        if file in (_SCRIPT, NORMALISED):
+            file, line = source, 0
+        elif file in ("", SOURCE) or file.startswith("@"):
+            file = source
+        located.append(msgspec.structs.replace(item, file=file, line=line, column=column if line else 0))
+    return located

@@ -1,0 +1,104 @@
+"""The types in a source's signatures, and the NumPy dtypes that stand for them."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+# None stands for `?`.
+Sizes = tuple[int | None, ...]
+
+_FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16}
+_COMPLEX = {"complex<f32>": np.complex64, "complex<f64>": np.complex128}
+_ELEMENT = r"vector<[^>]*>|complex<\w+>|\w+"
+
+
+class UnsupportedType(Exception):
+    """No NumPy value stands for it."""
+
+
+@dataclass(frozen=True)
+class Element:
+    """A scalar, or a vector of them."""
+
+    dtype: np.dtype[Any]
+    # Set for an integer, which may be narrower than its dtype.
+    bits: int = 0
+    lanes: tuple[int, ...] = ()
+    is_index: bool = False
+
+    @property
+    def padded_lanes(self) -> tuple[int, ...]:
+        """LLVM rounds a row of a vector up to a power of two."""
+        return (*self.lanes[:-1], 1 << (self.lanes[-1] - 1).bit_length()) if self.lanes else ()
+
+    @property
+    def size(self) -> int:
+        return self.dtype.itemsize * math.prod(self.padded_lanes)
+
+
+@dataclass(frozen=True)
+class Shaped:
+    """A memref or a tensor."""
+
+    shape: Sizes
+    element: Element
+    # None for the row-major layout.
+    strides: Sizes | None = None
+    offset: int | None = 0
+    is_tensor: bool = False
+
+
+@dataclass(frozen=True)
+class RawPointer:
+    """Takes any contiguous array."""
+
+
+Kind = Element | Shaped | RawPointer
+
+
+def parse_kind(text: str, index_bits: int = 64) -> Kind:
+    if text.startswith("!llvm.ptr"):
+        return RawPointer()
+    if not (shaped := re.fullmatch(rf"(memref|tensor)<((?:[\d?]+x)*)({_ELEMENT})(, .*)?>", text)):
+        return _element(text, index_bits)
+    shape, element, rest = _sizes(shaped[2], "x"), _element(shaped[3], index_bits), shaped[4] or ""
+    if "affine_map" in rest:
+        raise UnsupportedType(f"the layout of {text} is not strided")
+    if strided := re.search(r"strided<\[(.*?)\](?:, offset: ([-\d?]+))?>", rest):
+        return Shaped(shape, element, _sizes(strided[1], ","), _sizes(strided[2] or "0", ",")[0])
+    return Shaped(shape, element, is_tensor=shaped[1] == "tensor")
+
+
+def _sizes(text: str, separator: str) -> Sizes:
+    return tuple(None if part.strip() == "?" else int(part) for part in text.split(separator) if part)
+
+
+def _element(text: str, index_bits: int) -> Element:
+    if vector := re.fullmatch(r"vector<((?:\d+x)*)(\w+)>", text):
+        scalar = _element(vector[2], index_bits)
+        lanes = tuple(int(part) for part in vector[1].split("x") if part) or (1,)
+        if scalar.bits % 8 or vector[2].startswith(("f4", "f6")):
+            raise UnsupportedType(f"{text} is packed into bits")
+        return Element(scalar.dtype, scalar.bits, lanes, scalar.is_index)
+    if text == "index":
+        return Element(np.dtype(f"int{index_bits}"), index_bits, is_index=True)
+    if (integer := re.fullmatch(r"([su]?)i(\d+)", text)) and int(integer[2]) <= 64:
+        return Element(_integer_dtype(int(integer[2]), is_unsigned=integer[1] == "u"), int(integer[2]))
+    if narrow := re.fullmatch(r"f(\d)(E\dM\d\w*)", text):
+        return Element(np.dtype(getattr(ml_dtypes, f"float{narrow[1]}_{narrow[2].lower()}")))
+    if dtype := _FLOATS.get(text) or _COMPLEX.get(text):
+        return Element(np.dtype(dtype))
+    raise UnsupportedType(f"no NumPy value stands for {text}")
+
+
+def _integer_dtype(bits: int, is_unsigned: bool) -> np.dtype[Any]:
+    sign = "u" if is_unsigned else ""
+    if bits == 1:
+        return np.dtype(np.bool_)
+    if bits in (2, 4):
+        return np.dtype(getattr(ml_dtypes, f"{sign}int{bits}"))
+    return np.dtype(f"{sign}int{max(1 << (bits - 1).bit_length(), 8)}")
