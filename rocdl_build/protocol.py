@@ -25,6 +25,8 @@ NORMALISED = "00-input.mlir"
 Place = tuple[str, int, int]
 # The argument types of each kernel of a gpu module.
 Signatures = dict[str, tuple[str, ...]]
+# Starts the name of a trap's location, before the message of the cf.assert that it stands for.
+ASSERT_MARK = "cf.assert: "
 # The trips that the simulator lets one loop make.
 STEP_LIMIT = 250_000
 ListingKind = Literal["assembly", "llvm-ir"]
@@ -115,7 +117,7 @@ class Expanded(Result, frozen=True, tag="expanded"):
 
 
 class Exported(Result, frozen=True, tag="exported"):
-    # MessagePack: a runtime.sim.program.Module for each gpu module.
+    # MessagePack: a runtime.program.Module for each gpu module.
     modules: Digest
 
 

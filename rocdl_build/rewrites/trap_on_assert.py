@@ -1,10 +1,12 @@
-"""cf.assert as a trap. Upstream calls puts and abort, which a kernel does not have."""
+"""cf.assert as a trap. Upstream calls puts, which a kernel does not have."""
 
 from collections.abc import Sequence
 
+from rocdl_build.protocol import ASSERT_MARK
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
 
 
@@ -14,7 +16,9 @@ class TrapOnAssert(Rewrite, frozen=True):
 
     def apply(self, module: Op) -> None:
         for op in ops.find(module, "cf.assert"):
-            with b.before(op):
+            # The code object has no room for the message. In the location, the simulator still finds it.
+            message = ir.StringAttr(op.attributes["msg"]).value_bytes.decode("utf-8", "replace")
+            with b.before(op), ir.Location.name(ASSERT_MARK + message, op.location):
                 b.branch(ops.operands(op)[0], [], then=list, otherwise=_trap)
             op.erase()
 

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from lanes import devices
+from running import loaded
 from support import ROOT, disassembly, kernel, output_of, readelf, scale, tool
 
 EXAMPLES = ROOT / "examples"
@@ -177,15 +177,15 @@ def test_the_example_release(space):
 
 def test_the_examples_compute_the_right_values(space):
     data = np.random.default_rng(5).normal(size=(64, 96)).astype("f4")
-    for device in devices(space, (EXAMPLES / "kernels/softmax.mlir").read_text(), "gfx942,gfx1100"):
+    for kernels in loaded(space, (EXAMPLES / "kernels/softmax.mlir").read_text(), "gfx942,gfx1100"):
         rows = data[:2].copy()
-        device.launch(rows, block=(device.wave,), grid=(2,), name="softmax")
+        kernels.launch("softmax", rows, block=(kernels.wave_size,), grid=(2,))
         np.testing.assert_allclose(rows, np.exp(data[:2]) / np.exp(data[:2]).sum(axis=1, keepdims=True), rtol=1e-5)
-    for device in devices(space, (EXAMPLES / "kernels/transpose.mlir").read_text(), "gfx1100"):
+    for kernels in loaded(space, (EXAMPLES / "kernels/transpose.mlir").read_text(), "gfx1100"):
         out = np.zeros((96, 64), "f4")
-        device.launch(data, out, block=(32, 8), grid=(3, 2), name="transpose")
+        kernels.launch("transpose", data, out, block=(32, 8), grid=(3, 2))
         np.testing.assert_array_equal(out, data.T)
-    for device in devices(space, VECTOR_ADD, "gfx942"):
+    for kernels in loaded(space, VECTOR_ADD, "gfx942"):
         out = np.zeros(96, "f4")
-        device.launch(out[:90], data[0], data[1], block=(256,), name="vector_add_kernel")
+        kernels.launch("vector_add_kernel", out[:90], data[0], data[1], block=(256,))
         np.testing.assert_array_equal(out, np.where(np.arange(96) < 90, data[0] + data[1], 0))

@@ -1,11 +1,10 @@
 """Subgroup indices, shuffles and reductions, lane by lane against NumPy."""
 
-import ctypes
 import functools
 
 import numpy as np
 import pytest
-from lanes import devices, on_every_wave
+from running import loaded, on_every_wave
 from support import case, disassembly, kernel
 
 INDICES = kernel(
@@ -33,25 +32,25 @@ INDICES = kernel(
 @pytest.mark.parametrize("known", ["", "known_block_size = array<i32: 10, 5, 3>"])
 def test_subgroup_indices(space, bits, known):
     source = INDICES.replace("KNOWN", known)
-    for device in devices(space, source, "gfx942,gfx1100,gfx1201", "--set", f"index-bitwidth={bits}"):
-        out, n, wave = np.zeros((4, 256), np.int32), np.arange(150), device.wave
-        device.launch(out, block=(10, 5, 3), index=ctypes.c_int32 if bits == 32 else ctypes.c_int64)
+    for kernels in loaded(space, source, "gfx942,gfx1100,gfx1201", "--set", f"index-bitwidth={bits}"):
+        out, n, wave = np.zeros((4, 256), np.int32), np.arange(150), kernels.wave_size
+        kernels.launch("main", out, block=(10, 5, 3))
         np.testing.assert_array_equal(out[:, :150], [n // wave, [-(-150 // wave)] * 150, [wave] * 150, n % wave])
     assert ("get_local_size" in (space.out / "k/gfx942/02-device.mlir").read_text()) == (not known)
 
 
 def test_subgroup_count_case(space):
-    for device in devices(space, case("subgroup-count"), "gfx803,gfx1250"):
+    for kernels in loaded(space, case("subgroup-count"), "gfx803,gfx1250"):
         ids, counts = np.zeros(256, np.int64), np.zeros(256, np.int64)
-        device.launch(ids, counts, block=(200,))
-        assert list(ids[:200]) == [t // device.wave for t in range(200)]
-        assert set(counts[:200]) == {-(-200 // device.wave)}
+        kernels.launch("main", ids, counts, block=(200,))
+        assert list(ids[:200]) == [t // kernels.wave_size for t in range(200)]
+        assert set(counts[:200]) == {-(-200 // kernels.wave_size)}
 
 
 def test_shuffle_width_11_case(space):
-    for device in on_every_wave(space, case("shuffle-width11")):
+    for kernels in on_every_wave(space, case("shuffle-width11")):
         out = np.zeros(64, np.int32)
-        device.launch(out, block=(11,))
+        kernels.launch("main", out, block=(11,))
         assert list(out[:11]) == [2, 3, 0, 1, 6, 7, 4, 5, 10, -1, 8]
 
 
@@ -88,9 +87,9 @@ def test_every_shuffle_mode_and_width(space, chips, wave, promote):
         ]
     ] + [("rotate", 1, 16), ("rotate", wave - 7, wave)]
     options = ["--set", f"wave-size={wave}", "--set", f"promote-shuffles={promote}".lower()]
-    for device in devices(space, shuffle_kernel(shuffles), chips, *options):
+    for kernels in loaded(space, shuffle_kernel(shuffles), chips, *options):
         out = np.zeros((len(shuffles), 64), np.int32)
-        device.launch(out, ctypes.c_int32(dynamic), block=(wave,))
+        kernels.launch("main", out, dynamic, block=(wave,))
         for row, (mode, offset, width) in zip(out, shuffles, strict=True):
             lane = np.arange(abs(width))
             origin = {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": lane * 0 + offset}
@@ -105,10 +104,10 @@ def test_every_shuffle_mode_and_width(space, chips, wave, promote):
 )
 def test_shuffles_move_every_type_whole(space, kind, dtype, count):
     source = case("shuffle-xor16").replace("f32", kind)
-    for device in devices(space, source, "gfx942", "--set", "kernel-bare-ptr-calling-convention=true"):
+    for kernels in loaded(space, source, "gfx942", "--set", "kernel-bare-ptr-calling-convention=true"):
         values = np.random.default_rng(1).uniform(-100, 100, (64, count)).astype(dtype)
         out = np.zeros_like(values)
-        device.launch(values, out, bare=True)
+        kernels.launch("main", values, out, block=64)
         np.testing.assert_array_equal(out[:, :3], values[np.arange(64) ^ 16, :3])
 
 
@@ -132,17 +131,17 @@ def test_a_width_above_the_wave_says_how_to_get_wave64(space):
 
 
 def test_all_reduce_over_partial_waves(space):
-    for device in on_every_wave(space, case("all-reduce-partial")):
+    for kernels in on_every_wave(space, case("all-reduce-partial")):
         for threads in (1, 6, 38, 64):
             out = np.zeros(64, np.int32)
-            device.launch(out, block=(threads,))
+            kernels.launch("main", out, block=(threads,))
             assert set(out[:threads]) == {threads * (threads + 1) // 2}
 
 
 def test_the_helper_catches_upstreams_wrong_all_reduce(space):
-    (device,) = devices(space, case("all-reduce-partial"), "gfx942", "--pipeline", "upstream")
+    (kernels,) = loaded(space, case("all-reduce-partial"), "gfx942", "--pipeline", "upstream")
     out = np.zeros(64, np.int32)
-    device.launch(out, block=(6,))
+    kernels.launch("main", out, block=(6,))
     assert list(out[:6]) == [3] * 6
 
 
@@ -170,16 +169,16 @@ def test_every_reduction_op(space, kind, dtype):
         lines.append(f"%a{k} = gpu.all_reduce {name} %x {{}} : ({kind}) -> {kind}")
         lines.append(f"%s{k} = gpu.subgroup_reduce {name} %x : ({kind}) -> {kind}")
         lines += [f"memref.store %{v}{k}, %out[%c{k}, %c{n}, %t] : {memref}" for n, v in enumerate("as")]
-    for device in devices(
+    for kernels in loaded(
         space, kernel(f"%in: memref<100x{kind}>, %out: {memref}", "\n".join(lines)), "gfx942,gfx1100"
     ):
         values = (np.random.default_rng(2).integers(-9, 9, 100) | 1).astype(dtype)
         out = np.zeros((len(names), 2, 100), dtype)
-        device.launch(values, out, block=(100,))
+        kernels.launch("main", values, out, block=(100,))
         for (whole, by_wave), combine in zip(out, REDUCERS[kind].values(), strict=True):
             assert set(whole) == {functools.reduce(combine, values)}
-            for first in range(0, 100, device.wave):
-                wave = slice(first, first + device.wave)
+            for first in range(0, 100, kernels.wave_size):
+                wave = slice(first, first + kernels.wave_size)
                 assert set(by_wave[wave]) == {functools.reduce(combine, values[wave])}
 
 
@@ -189,10 +188,10 @@ def reduction(body, attributes=""):
     return kernel("%in: memref<?xi32>, %out: memref<?xi32>", load + body + store, attributes)
 
 
-def run(device, values):
+def run(kernels, values):
     values = np.array(values, np.int32)
     out = np.zeros_like(values)
-    device.launch(values, out, block=(len(values),))
+    kernels.launch("main", values, out, block=(len(values),))
     return out
 
 
@@ -201,14 +200,14 @@ def test_clusters(space, size, stride):
     source = reduction(f"%r = gpu.subgroup_reduce add %x cluster(size = {size}, stride = {stride}) : (i32) -> i32")
     values = np.arange(70) ** 2
     cluster = np.arange(70) & ~((size - 1) * stride)
-    for device in on_every_wave(space, source):
-        assert list(run(device, values)) == [values[cluster == own].sum() for own in cluster]
+    for kernels in on_every_wave(space, source):
+        assert list(run(kernels, values)) == [values[cluster == own].sum() for own in cluster]
 
 
 def test_a_cluster_that_spans_both_halves_of_a_wave64(space):
     source = reduction("%r = gpu.subgroup_reduce add %x cluster(size = 4, stride = 16) : (i32) -> i32")
-    for device in devices(space, source, "gfx950,gfx1030,gfx1100", "--set", "wave-size=64"):
-        assert list(run(device, range(64))) == [4 * (t % 16) + 96 for t in range(64)]
+    for kernels in loaded(space, source, "gfx950,gfx1030,gfx1100", "--set", "wave-size=64"):
+        assert list(run(kernels, range(64))) == [4 * (t % 16) + 96 for t in range(64)]
 
 
 def test_a_region_that_does_not_commute_over_a_large_block(space):
@@ -218,8 +217,8 @@ def test_a_region_that_does_not_commute_over_a_large_block(space):
       %pick = arith.select %empty, %b, %a : i32
       gpu.yield %pick : i32 } : (i32) -> i32"""
     source = reduction(first_nonzero, "known_block_size = array<i32: 512, 1, 1>")
-    for device in devices(space, source, "gfx942,gfx1100"):
-        assert set(run(device, [0] * 301 + list(range(7, 218)))) == {7}
+    for kernels in loaded(space, source, "gfx942,gfx1100"):
+        assert set(run(kernels, [0] * 301 + list(range(7, 218)))) == {7}
 
 
 def test_reductions_in_a_loop_do_not_overtake_each_other(space):
@@ -230,8 +229,8 @@ def test_reductions_in_a_loop_do_not_overtake_each_other(space):
     values = expected = np.arange(130)
     for _ in range(3):
         expected = expected.sum() + values
-    for device in devices(space, source, "gfx942,gfx1100"):
-        np.testing.assert_array_equal(run(device, values), expected)
+    for kernels in loaded(space, source, "gfx942,gfx1100"):
+        np.testing.assert_array_equal(run(kernels, values), expected)
 
 
 def test_reductions_under_branches_that_only_some_threads_take(space):
@@ -254,11 +253,11 @@ def test_reductions_under_branches_that_only_some_threads_take(space):
       scf.yield %least : i32 }""")
     values = np.concatenate([np.full(64, -3), np.random.default_rng(3).integers(-40, 90, 100)])
     small, large = (values >= 0) & (values < 50), values >= 50
-    for device in on_every_wave(space, source):
-        wave = np.arange(len(values)) // device.wave
+    for kernels in on_every_wave(space, source):
+        wave = np.arange(len(values)) // kernels.wave_size
         by_wave = [values[large & (wave == own)].sum() for own in wave]
         inner = np.where(small, 2 * values[small].sum() + values[small].max(), by_wave)
-        np.testing.assert_array_equal(run(device, values), np.where(values >= 0, inner + 2 * values, values.min()))
+        np.testing.assert_array_equal(run(kernels, values), np.where(values >= 0, inner + 2 * values, values.min()))
 
 
 def test_all_reduce_in_a_loop_that_threads_leave_apart_is_refused(space):
@@ -272,12 +271,12 @@ def test_all_reduce_in_a_loop_that_threads_leave_apart_is_refused(space):
 
 def test_subgroup_reduce_case_and_vectors(space):
     source = case("subgroup-reduce").replace("f32", "vector<2xf32>")
-    for device in on_every_wave(space, source, "--set", "kernel-bare-ptr-calling-convention=true"):
+    for kernels in on_every_wave(space, source, "--set", "kernel-bare-ptr-calling-convention=true"):
         values = np.arange(128, dtype=np.float32).reshape(64, 2)
         out = np.zeros_like(values)
-        device.launch(values, out, bare=True)
-        totals = values.reshape(-1, device.wave, 2).sum(axis=1)
-        np.testing.assert_array_equal(out, totals.repeat(device.wave, axis=0))
+        kernels.launch("main", values, out, block=64)
+        totals = values.reshape(-1, kernels.wave_size, 2).sum(axis=1)
+        np.testing.assert_array_equal(out, totals.repeat(kernels.wave_size, axis=0))
 
 
 def test_all_reduce_after_branches_have_joined(space):
@@ -286,8 +285,8 @@ def test_all_reduce_after_branches_have_joined(space):
       cf.br ^join(%x : i32)
     ^join(%v: i32):
       %r = gpu.all_reduce add %v {} : (i32) -> i32""")
-    for device in devices(space, source, "gfx942,gfx1100"):
-        assert set(run(device, range(-10, 60))) == {sum(range(60))}
+    for kernels in loaded(space, source, "gfx942,gfx1100"):
+        assert set(run(kernels, range(-10, 60))) == {sum(range(60))}
 
 
 def test_a_helper_with_gpu_ops_that_a_launch_calls(space):
@@ -302,6 +301,6 @@ def test_a_helper_with_gpu_ops_that_a_launch_calls(space):
         memref.store %s, %m[%t] : memref<?xi32>
         gpu.terminator }
       return }"""
-    (device,) = devices(space, source, "gfx942")
-    device.launch(values := np.arange(5, dtype="i4"), block=(5,), name="go_kernel")
+    (kernels,) = loaded(space, source, "gfx942")
+    kernels.launch("go_kernel", values := np.arange(5, dtype="i4"), block=(5,))
     assert set(values) == {10}

@@ -1,12 +1,11 @@
 """Math, clamps, complex numbers and fp8."""
 
-import ctypes
 import math
 import re
 
 import numpy as np
 import pytest
-from lanes import devices
+from running import loaded
 from support import case, disassembly, kernel
 
 UNARY = {
@@ -87,9 +86,9 @@ def test_every_math_op(space, kind, shape):
     count = 16 if shape else 4
     xs, ys = encoded(np.linspace(0.1, 0.9, count), kind), encoded(np.linspace(1.1, 1.9, count), kind)
     chips = "gfx942" if shape else "gfx803,gfx942,gfx1250"
-    for device in devices(space, source, chips, "--set", "kernel-bare-ptr-calling-convention=true"):
+    for kernels in loaded(space, source, chips, "--set", "kernel-bare-ptr-calling-convention=true"):
         out = np.zeros((64, count), xs.dtype)
-        device.launch(xs, ys, np.full(count, 3, "i4"), out, block=(4,), bare=True)
+        kernels.launch("main", xs, ys, np.full(count, 3, "i4"), out, block=(4,))
         for row, (op, reference) in zip(out, MATH, strict=False):
             expected = reference(decoded(xs, kind), decoded(ys, kind))
             np.testing.assert_allclose(decoded(row, kind), expected, rtol=TOLERANCES[kind], err_msg=op)
@@ -110,10 +109,10 @@ def test_clamp(space, kind, shape):
     loads = "".join(f"%{name} = memref.load %{name}s[%t] : memref<8x{t}>\n" for name in ("x", "lo", "hi"))
     body = f"{loads}%y = math.clampf %x to [%lo, %hi] : {t}\nmemref.store %y, %xs[%t] : memref<8x{t}>"
     source = kernel(", ".join(f"%{name}s: memref<8x{t}>" for name in ("x", "lo", "hi")), body)
-    for device in devices(space, source, "gfx803,gfx900,gfx1100", "--set", "kernel-bare-ptr-calling-convention=true"):
+    for kernels in loaded(space, source, "gfx803,gfx900,gfx1100", "--set", "kernel-bare-ptr-calling-convention=true"):
         values = np.arange(-16, 16)[:: 1 if shape else 4] / 4
         xs = encoded(values, kind)
-        device.launch(xs, encoded(values * 0 - 1, kind), encoded(values * 0 + 2, kind), block=(8,), bare=True)
+        kernels.launch("main", xs, encoded(values * 0 - 1, kind), encoded(values * 0 + 2, kind), block=(8,))
         np.testing.assert_array_equal(decoded(xs, kind), np.clip(values, -1, 2))
     for chip in ("gfx803", "gfx900", "gfx1100"):
         has_med3 = chip != "gfx803" and kind in ("f16", "f32")
@@ -121,9 +120,9 @@ def test_clamp(space, kind, shape):
 
 
 def test_without_med3_a_nan_stays_a_nan(space):
-    (device,) = devices(space, case("clamp-f64").replace("f64", "f32"), "gfx942", "--set", "med3=false")
+    (kernels,) = loaded(space, case("clamp-f64").replace("f64", "f32"), "gfx942", "--set", "med3=false")
     out = np.zeros(64, "f4")
-    device.launch(np.array([np.nan, 9] * 32, "f4"), out, ctypes.c_float(0), ctypes.c_float(1))
+    kernels.launch("main", np.array([np.nan, 9] * 32, "f4"), out, 0, 1, block=64)
     np.testing.assert_array_equal(out[:2], [np.nan, 1])
     assert "v_med3" not in disassembly(space.hsaco("gfx942"))
 
@@ -141,10 +140,10 @@ def test_complex(space, kind, dtype):
         lines += [f"%r{k} = complex.{op} : {t}", f"%k{k} = arith.constant {k} : index"]
         lines.append(f"memref.store %r{k}, %out[%k{k}, %t] : memref<?x4x{t}>")
     source = kernel(f"%as: memref<4x{t}>, %bs: memref<4x{t}>, %out: memref<?x4x{t}>", "\n".join(lines))
-    (device,) = devices(space, source, "gfx90a")
+    (kernels,) = loaded(space, source, "gfx90a")
     a, b = np.array([[1 + 2j, -0.5 + 1j, 2 - 1j, 0.3 + 0.1j], [0.5 - 1j, 2 + 1j, -1 + 1j, 1 + 0.5j]], dtype)
     out = np.zeros((len(rows), 4), dtype)
-    device.launch(a, b, out, block=(4,))
+    kernels.launch("main", a, b, out, block=(4,))
     np.testing.assert_allclose(out, [reference(a, b) for reference in rows.values()], rtol=1e-5)
 
 

@@ -1,11 +1,11 @@
 """Vectors, memory, and the rest of an ordinary program."""
 
-import ctypes
-
 import numpy as np
 import pytest
-from lanes import devices
+from running import loaded
 from support import case, disassembly, kernel
+
+from rocdl_build import KernelFault
 
 A = np.arange(16, dtype="f4").reshape(4, 4) - 5
 B = (np.arange(16, dtype="f4").reshape(4, 4) % 5) - 1
@@ -153,13 +153,13 @@ def program(body):
 
 
 def check(space, body, expected):
-    for device in devices(space, program(body), "gfx803,gfx1201"):
+    for kernels in loaded(space, program(body), "gfx803,gfx1201"):
         out = np.zeros((4, 4), "f4")
-        device.launch(A.copy(), B.copy(), out, ctypes.c_int64(3), block=(1,))
+        kernels.launch("main", A.copy(), B.copy(), out, 3, block=(1,))
         np.testing.assert_array_equal(out, expected)
-    for device in devices(space, program(body), "gfx942", "--set", "index-bitwidth=32"):
+    for kernels in loaded(space, program(body), "gfx942", "--set", "index-bitwidth=32"):
         out = np.zeros((4, 4), "f4")
-        device.launch(A.copy(), B.copy(), out, ctypes.c_int32(3), block=(1,), index=ctypes.c_int32)
+        kernels.launch("main", A.copy(), B.copy(), out, 3, block=(1,))
         np.testing.assert_array_equal(out, expected)
 
 
@@ -179,16 +179,16 @@ def test_buffers(space, name):
 
 
 def test_contract_case(space):
-    (device,) = devices(space, case("contract"), "gfx942")
+    (kernels,) = loaded(space, case("contract"), "gfx942")
     c = B.T.copy()
-    device.launch(A, B, c, block=(1,))
+    kernels.launch("main", A, B, c, block=(1,))
     np.testing.assert_array_equal(c, (A @ B + B.T).T)
 
 
 def test_affine_loop_case(space):
-    (device,) = devices(space, case("affine-loop"), "gfx942")
+    (kernels,) = loaded(space, case("affine-loop"), "gfx942")
     values, out = np.arange(64, dtype="f4"), np.zeros((64, 8), "f4")
-    device.launch(values, out)
+    kernels.launch("main", values, out, block=64)
     np.testing.assert_array_equal(out, values[:, None].repeat(8, axis=1))
 
 
@@ -196,9 +196,9 @@ def test_affine_loop_case(space):
 @pytest.mark.parametrize("name", ["workgroup-alloc", "workgroup-alloca"])
 def test_workgroup_buffers_become_lds(space, name, memory_space):
     source = case(name).replace("#gpu.address_space<workgroup>", memory_space)
-    for device in devices(space, source, "gfx942,gfx1100"):
+    for kernels in loaded(space, source, "gfx942,gfx1100"):
         values, out = np.arange(64, dtype="f4"), np.zeros(64, "f4")
-        device.launch(values, out)
+        kernels.launch("main", values, out, block=64)
         np.testing.assert_array_equal(out, values[::-1])
     assert space.figures("gfx942")["lds"] == space.figures("gfx1100")["lds"] == 256
 
@@ -230,17 +230,17 @@ def test_atomics(space):
     lines.append("""%g = memref.generic_atomic_rmw %out[%c4] : memref<5xf32> { ^bb0(%old: f32):
       %new = arith.subf %old, %x : f32
       memref.atomic_yield %new : f32 }""")
-    for device in devices(space, kernel("%out: memref<5xf32>", "\n".join(lines)), "gfx803,gfx942,gfx1201"):
+    for kernels in loaded(space, kernel("%out: memref<5xf32>", "\n".join(lines)), "gfx803,gfx942,gfx1201"):
         out = np.ones(5, "f4")
-        device.launch(out, block=(8,))
+        kernels.launch("main", out, block=(8,))
         assert list(out) == [29, 7, 0, 256, -27]
 
 
 def test_assert_traps_only_the_threads_that_fail(space):
-    (device,) = devices(space, case("assert"), "gfx942")
-    device.launch(np.where(np.arange(64) % 30 == 7, -1, 1).astype("i4"))
-    assert device.trapped == {7, 37}
-    assert "s_trap 2" in disassembly(space.hsaco("gfx942"))
+    (kernels,) = loaded(space, case("assert"), "gfx942")
+    kernels.launch("main", np.ones(64, "i4"), block=64)
+    with pytest.raises(KernelFault, match=r"assertion failed: .*, in block \(0, 0, 0\), thread \(7, 0, 0\)"):
+        kernels.launch("main", np.where(np.arange(64) % 30 == 7, -1, 1).astype("i4"), block=64)
 
 
 def test_amdgpu_ops_and_printf(space):
@@ -271,9 +271,9 @@ def test_a_kernel_of_unknown_block_size_takes_1024_threads(space):
 
 
 def test_iree_dispatch_case(space):
-    (device,) = devices(space, case("iree-dispatch"), "gfx942", "--pipeline", "iree-dispatch")
+    (kernels,) = loaded(space, case("iree-dispatch"), "gfx942", "--pipeline", "iree-dispatch")
     values, out = np.arange(1024, dtype="f4"), np.zeros(1024, "f4")
-    device.launch(values, out, ctypes.c_float(1.5), grid=(2,), name="scale", bare=True)
+    kernels.launch("scale", values, out, 1.5, grid=(2,), block=64)
     np.testing.assert_array_equal(out, np.where(values < 128, values * 1.5, 0))
     arguments = space.figures("gfx942", module="scale")["arguments"]
     assert [(item["offset"], item["size"]) for item in arguments] == [(0, 8), (8, 8), (16, 4)]
@@ -308,10 +308,10 @@ func.func @pick() {
 
 
 def test_iree_offsets_dynamic_shapes_and_unused_bindings(space):
-    (device,) = devices(space, IREE_OFFSETS, "gfx1100", "--pipeline", "iree-dispatch")
+    (kernels,) = loaded(space, IREE_OFFSETS, "gfx1100", "--pipeline", "iree-dispatch")
     values, out = np.arange(64, dtype="f4"), np.zeros(12, "f4")
-    constants = ctypes.c_int32(32), ctypes.c_int32(5)
-    device.launch(values * 0, values, out, *constants, block=(2,), grid=(1, 3), name="pick", bare=True)
+    constants = 32, 5
+    kernels.launch("pick", values * 0, values, out, *constants, block=(2,), grid=(1, 3))
     assert list(out) == [0] * 6 + [2 * values[20:24].sum()] + [0] * 5
 
 

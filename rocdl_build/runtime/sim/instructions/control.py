@@ -1,0 +1,82 @@
+"""Barriers, traps, and the ops that only steer the hardware."""
+
+import re
+
+import numpy as np
+
+from rocdl_build.runtime.sim.code import Instruction
+from rocdl_build.runtime.sim.errors import Fault, NotModelled
+from rocdl_build.runtime.sim.instructions._registry import models
+from rocdl_build.runtime.sim.threads import Threads
+from rocdl_build.runtime.sim.values import Value
+
+# As s_barrier_signal and s_barrier_wait number it, in 32 or 16 bits.
+_WORKGROUP_BARRIER = (-1, 2**16 - 1)
+
+
+@models(
+    "llvm.fence",
+    "llvm.intr.assume",
+    "llvm.intr.dbg.*",
+    "llvm.intr.experimental.noalias.scope.decl",
+    "llvm.intr.lifetime.*",
+    "llvm.intr.prefetch",
+    "llvm.intr.stackrestore",
+    "rocdl.*.prefetch",
+    "rocdl.iglp.opt",
+    "rocdl.s.nop",
+    "rocdl.s.setprio",
+    "rocdl.s.sleep",
+    "rocdl.s.wait.*",
+    "rocdl.s.waitcnt",
+    "rocdl.sched.barrier",
+    "rocdl.sched.group.barrier",
+    "rocdl.wave.barrier",
+)
+def without_effect(threads: Threads, op: Instruction, *operands: Value) -> None:
+    pass
+
+
+@models("rocdl.barrier", "rocdl.s.barrier")
+def barrier(threads: Threads, op: Instruction) -> None:
+    """The threads are in step already. One that is elsewhere either ends without a barrier, or shows at its next."""
+    if not threads.checks:
+        return
+    arriving = threads.active.numbers
+    blocks = threads.block[arriving]
+    is_late = threads.barriers_passed[arriving] != threads.block_barriers[blocks]
+    if is_late.any():
+        first = np.argmax(is_late)
+        other = threads.dispatch.show_place(threads.last_barrier[blocks[first]])
+        message = f"threads wait at different barriers: this one has missed the one that others reached at {other}"
+        raise Fault(message, int(arriving[first]))
+    threads.dispatch.clock += 1
+    threads.barrier_time[arriving] = threads.dispatch.clock
+    threads.barriers_passed[arriving] += 1
+    threads.block_barriers[blocks] = threads.barriers_passed[arriving]
+    for block in np.flatnonzero(threads.active.mask.reshape(len(threads.blocks), -1).any(axis=1)).tolist():
+        threads.last_barrier[block] = op.place
+
+
+@models("rocdl.s.barrier.signal", "rocdl.s.barrier.wait")
+def split_barrier(threads: Threads, op: Instruction) -> None:
+    if op.attributes["id"] not in _WORKGROUP_BARRIER:
+        raise NotModelled("a barrier other than the workgroup's")
+    if op.name.endswith("wait"):
+        barrier(threads, op)
+
+
+@models("llvm.inline_asm")
+def inline_assembly(threads: Threads, op: Instruction, *operands: Value) -> None:
+    """amdgpu.lds_barrier is this on some chips."""
+    text = op.attributes["asm_string"]
+    lines = [line.partition(";")[0].strip() for line in text.splitlines()]
+    if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\b.*|s_nop\b.*)?", line) for line in lines):
+        raise NotModelled(f"the inline assembly {text!r}")
+    for _ in range(lines.count("s_barrier")):
+        barrier(threads, op)
+
+
+@models("llvm.intr.trap", "llvm.intr.debugtrap")
+def trap(threads: Threads, op: Instruction) -> None:
+    raise Fault(f"assertion failed: {op.attributes['assertion']}" if "assertion" in op.attributes else "trapped")
