@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from rocdl_build import limits
-from rocdl_build.digests import Digest, digest
+from rocdl_build.digests import Digest, digest, file_digest
 from rocdl_build.errors import BuildError, ConfigError, Diagnostic
 from rocdl_build.files import read_limited, shown
 
@@ -25,6 +25,10 @@ class Inputs:
         with contextlib.suppress(ConfigError):
             self.digest(path)
         return path in self._digests
+
+    def changed(self) -> list[Path]:
+        """The files that are no longer as they were first seen."""
+        return [path for path, seen in self._digests.items() if file_digest(str(path)) != seen]
 
     def read(self, path: Path) -> bytes:
         data = read_limited(path, limits.SOURCE_BYTES)

@@ -258,7 +258,7 @@ class Build:
         code_objects = {
             (target.kernel.name, target.id, module): self.folder.path / target.last.code_object_file(module)
             for target in self.graph.targets
-            if self._statuses.get(target.last.name) in SUCCESSES
+            if self.known.has(target.last)
             for module in target.back_end.compiled(self.known)
         }
         remote = self.services.cache.remote

@@ -36,7 +36,9 @@ class DoitProject:
     def __init__(self, file: Path, listener: Listener, show: Show) -> None:
         self._file, self._show = file, show
         self._own_tasks: set[str] = set()
-        self._has_met = self._is_reported = False
+        # The user's tasks, once doit has shown them.
+        self._theirs: list[Task] | None = None
+        self._is_reported = False
         with self._exiting_on_error():
             project = draft_project(file)
             self._options, warnings = option_variables(project)
@@ -92,22 +94,25 @@ class DoitProject:
         file_dep = [os.path.relpath(path) for path in planned]
         return Task(_PLAN_TASK, [check], file_dep=file_dep, uptodate=[lambda: not changed()], io={"capture": False})
 
-    def _meet(self, tasks: Tasks) -> None:
+    def _meet(self, tasks: Tasks, selected: list[str]) -> None:
         """Sees the user's tasks, which doit shows only once all are made, and just before it runs the first."""
-        self._has_met = True
-        theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
-        writers = {located(target): task.name for task in theirs for target in task.targets}
+        theirs = self._theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
+        writers = {Path(target).resolve(): task.name for task in theirs for target in task.targets}
         with self._exiting_on_error():
             if project := self._with_promised_sources(writers):
                 self._build.plan(project)
                 tasks.update((task.name, task) for task in self.tasks())
                 for task in theirs:
                     task.task_dep += [name for pattern in task.wild_dep for name in fnmatch.filter(tasks, pattern)]
+                # doit has expanded the command line's wildcards already, and kept only the result.
+                patterns = [word for word in sys.argv[1:] if "*" in word]
+                selected += [name for pattern in patterns for name in fnmatch.filter(tasks, pattern)]
         # doit links only paths that are spelt alike, and only those that were declared when the tasks were made.
         for name in (_PLAN_TASK, *(kernel.source.name for kernel in self._build.graph.kernels.values())):
-            tasks[name].task_dep += [writers[path] for path in map(located, tasks[name].file_dep) if path in writers]
+            paths = [Path(file).resolve() for file in tasks[name].file_dep]
+            tasks[name].task_dep += [writers[path] for path in paths if path in writers]
         for task in theirs:
-            task.task_dep += [name for file in task.file_dep for name in self._writers_of(located(file))]
+            task.task_dep += [name for file in task.file_dep for name in self._writers_of(Path(file).resolve())]
 
     def _with_promised_sources(self, promised: Iterable[Path]) -> ProjectSpec | None:
         """The project with the sources that are still to be written, or None if that adds nothing."""
@@ -121,18 +126,18 @@ class DoitProject:
 
     def _writers_of(self, path: Path) -> list[str]:
         """The task of ours that would write a file, were there a gpu module of the file's name."""
-        if not path.is_relative_to(self._build.folder.path):
+        folder = self._build.folder.path.resolve()
+        if not path.is_relative_to(folder):
             return []
-        name = str(path.relative_to(self._build.folder.path))
+        name = str(path.relative_to(folder))
         rules = self._build.graph.by_kernel.get(name.partition("/")[0], ())
         return [rule.name for rule in rules if name in rule.targets([path.stem])]
 
     def _check_without_meeting(self, tasks: Tasks) -> None:
         """With another reporter it is too late to add tasks, but not to refuse a build that would lack a kernel."""
-        if self._has_met:
+        if self._theirs is not None:
             return
-        self._has_met = True
-        theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
+        theirs = self._theirs = [task for name, task in tasks.items() if name not in self._own_tasks]
         try:
             project = self._with_promised_sources(located(target) for task in theirs for target in task.targets)
         except ConfigError as error:
@@ -144,18 +149,37 @@ class DoitProject:
                 "reporter; name it in build.sources"
             )
 
+    def _late_changes(self) -> list[Diagnostic]:
+        """Inputs that a task wrote too late, because doit could not be told that it writes them."""
+        if not self._theirs:
+            return []
+        late = self._build.known.inputs.changed()
+        with contextlib.suppress(ConfigError):
+            late += [kernel.source for kernel in self._draft().kernels if kernel.name not in self._build.graph.kernels]
+        message = "written during the run, too late for the kernels' tasks; run doit again"
+        note = "make it a target of a task that is not delayed, spelt as the project file spells it"
+        return [Diagnostic("error", message, shown(path), notes=(note,)) for path in dict.fromkeys(late)]
+
     def _finish(self) -> bool:
         self._is_reported = True
         with self._exiting_on_error():
             result = self._build.finish(lambda: state.read_outcomes(self._build.folder))
-        self._show(result.diagnostics)
-        return result.ok and not result.tasks["blocked"]
+            late = self._late_changes()
+        self._show([*result.diagnostics, *late])
+        return result.ok and not (result.tasks["blocked"] or late)
 
     def _close(self) -> None:
         was_interrupted = hasattr(sys, "last_value")
-        if self._build.has_worked and not (self._is_reported or was_interrupted):
-            self._finish()  # another reporter has taken the place of ours
+        late = []
+        if not (self._is_reported or was_interrupted):  # another reporter has taken the place of ours
+            late = self._late_changes()
+            if self._build.has_worked or late:
+                self._finish()
         self._build.close()
+        if late:
+            # The only way to change the exit status this late.
+            sys.stdout.flush()
+            os._exit(1)
 
     @contextlib.contextmanager
     def _exiting_on_error(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """doit's reporters: how a build hears of each task's end."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from doit.exceptions import TaskFailed, UnmetDependency
@@ -50,7 +50,7 @@ class BuildReporter:
 
 
 def console_reporter(
-    build: Build, is_ours: Callable[[str], bool], meet: Callable[[Tasks], None], finish: Callable[[], bool]
+    build: Build, is_ours: Callable[[str], bool], meet: Callable[[Tasks, list[str]], None], finish: Callable[[], bool]
 ) -> type:
     """doit's usual lines, with each of our errors once, at the end. `finish` prints those, and says if all is well."""
     inner = BuildReporter(build)
@@ -59,8 +59,8 @@ def console_reporter(
         # A task of the user's met what doit calls an error, as opposed to a failure.
         has_users_error = False
 
-        def initialize(self, tasks: Tasks, selected_tasks: Sequence[str]) -> None:
-            meet(tasks)
+        def initialize(self, tasks: Tasks, selected_tasks: list[str]) -> None:
+            meet(tasks, selected_tasks)
 
         def add_success(self, task: Task) -> None:
             inner.add_success(task)

@@ -43,6 +43,12 @@ class MD5Checker(dependency.MD5Checker):  # type: ignore[misc]
         return super().get_state(os.path.join(self._root, dep), current_state)
 
 
+class _Dependency(dependency.Dependency):  # type: ignore[misc]
+    def status_is_ignore(self, task: object) -> bool:
+        """`doit ignore` is for doit. Here it would give a green build with an old binary."""
+        return False
+
+
 def run_build(
     project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None
 ) -> BuildResult:
@@ -56,7 +62,7 @@ def run_build(
         maker, reporter = TaskMaker(build), BuildReporter(build)
         control = TaskControl(list(maker.tasks({})))
         control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
-        saved = dependency.Dependency(
+        saved = _Dependency(
             dependency.JsonDB,
             str(state.state_file(build.folder)),
             checker_cls=lambda: MD5Checker(project.root),

@@ -6,7 +6,7 @@ from doit import doit_cmd
 
 from rocdl_build.spec.origin import kebab
 from rocdl_build.spec.project import ProjectSpec
-from rocdl_build.spec.settings import CHIP_SPELLINGS, spellings
+from rocdl_build.spec.settings import spellings
 
 # Below this, a name is taken for a variable of the user's own dodo.py rather than for a misspelt option.
 _LIKENESS = 0.8
@@ -16,7 +16,7 @@ def option_variables(project: ProjectSpec) -> tuple[dict[str, str], list[str]]:
     """The variables that name an option, and a warning for each that nearly does."""
     # doit has `get_var`, and no public way to list them.
     given: dict[str, str] = doit_cmd._CMDLINE_VARS or {}
-    known = {*CHIP_SPELLINGS, *(name for pipeline in project.pipelines for name in spellings(pipeline))}
+    known = {name for pipeline in project.pipelines for name in spellings(pipeline)}
     options = {name: value for name, value in given.items() if kebab(name) in known}
     warnings = [
         f"'{name}' is not an option, so the kernels are built without it; did you mean '{nearest}'?"

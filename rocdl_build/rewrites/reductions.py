@@ -92,13 +92,14 @@ def _run_region(op: Op, left: Value, right: Value) -> Value:
     return ops.result(holder)
 
 
-def _fold(combine: Combine, total: Value, started: Value, item: Value, wanted: Value) -> b.Values:
-    """Adds `item` to a total that may still be empty. A region has no identity to start from."""
+def _fold(combine: Combine, total: Value, started: Value, fetch: Callable[[], Value], wanted: Value) -> b.Values:
+    """Adds an item to a total that may still be empty. A region has no identity to start from."""
 
     def add() -> b.Values:
+        item = fetch()
         return b.branch(started, [item.type], lambda: [combine(total, item)], lambda: [item])
 
-    return [b.branch(wanted, [item.type], add, lambda: [total])[0], b.arith("ori", started, wanted)]
+    return [b.branch(wanted, [total.type], add, lambda: [total])[0], b.arith("ori", started, wanted)]
 
 
 def _over_wave(source: Value, combine: Combine, wave: int, full: bool, size: int, stride: int = 1) -> Value:
@@ -126,7 +127,8 @@ def _over_wave(source: Value, combine: Combine, wave: int, full: bool, size: int
 
         def visit(lane: Value, total: Value, started: Value) -> b.Values:
             elsewhere = b.arith("andi", b.arith("xori", lane, own), cluster_bits)
-            return _fold(combine, total, started, _lanes.read_lane(source, lane), b.compare("eq", elsewhere, 0))
+            item = _lanes.read_lane(source, lane)  # by all lanes, since it is read from one of them
+            return _fold(combine, total, started, lambda: item, b.compare("eq", elsewhere, 0))
 
         return _lanes.over_lanes(active, [source, b.constant(0, b.integer(1))], visit)[:1]
 
@@ -167,7 +169,8 @@ def _over_block(module: Op, stand_in: Op, combine: Combine, wave: int) -> Value:
 
     def visit(position: Value, total: Value, started: Value) -> b.Values:
         wanted = true if filled is None else b.value("memref.load", true.type, filled, position)
-        return _fold(combine, total, started, b.value("memref.load", source.type, totals, position), wanted)
+        # A wave that takes no part has left its slot unwritten.
+        return _fold(combine, total, started, lambda: b.value("memref.load", source.type, totals, position), wanted)
 
     b.branch(taking_part, [], publish)
     b.create("gpu.barrier")

@@ -70,13 +70,9 @@ def _scalar(kind: Element, value: object) -> bytes:
     if not kind.bits:
         if np.iscomplexobj(value) and kind.dtype.kind != "c":  # type: ignore[arg-type]
             raise _Mismatch(f"it takes a real number, not {value!r}")
+        wide = np.array(value).astype(np.complex128 if kind.dtype.kind == "c" else np.float64)
         with np.errstate(over="ignore"):
-            return (
-                np.array(value)
-                .astype(np.complex128 if kind.dtype.kind == "c" else np.float64)
-                .astype(kind.dtype)
-                .tobytes()
-            )
+            return bytes(wide.astype(kind.dtype).tobytes())
     if not isinstance(value, int | np.integer | np.bool_):
         raise _Mismatch(f"it takes an integer, not {value!r}")
     if not -(2 ** (kind.bits - 1)) <= int(value) < 2**kind.bits:

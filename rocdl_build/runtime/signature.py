@@ -100,5 +100,6 @@ def _integer_dtype(bits: int, is_unsigned: bool) -> np.dtype[Any]:
     if bits == 1:
         return np.dtype(np.bool_)
     if bits in (2, 4):
-        return np.dtype(getattr(ml_dtypes, f"{sign}int{bits}"))
+        narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, f"{sign}int{bits}"))
+        return narrow
     return np.dtype(f"{sign}int{max(1 << (bits - 1).bit_length(), 8)}")

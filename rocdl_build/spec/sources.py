@@ -2,6 +2,7 @@
 
 import fnmatch
 import glob
+import itertools
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -16,7 +17,8 @@ class SourceFinder:
     """What is not there goes to `missing` instead of being raised, since a doit task may be about to write it."""
 
     def __init__(self, root: Path, build_folder: Path, promised: Collection[Path]) -> None:
-        self._root, self._build_folder, self._promised = root, build_folder, promised
+        self._root, self._build_folder = root, build_folder
+        self._promised = set(map(os.path.realpath, promised))
         self.missing: list[ConfigError] = []
 
     def named(self, name: str, origin: Origin) -> Path:
@@ -49,7 +51,7 @@ class SourceFinder:
         return dict(sorted(found.items()))
 
     def _is_there(self, path: Path) -> bool:
-        return path in self._promised or os.path.isfile(path)
+        return os.path.isfile(path) or (bool(self._promised) and os.path.realpath(path) in self._promised)
 
     def _matches(self, pattern: str, origin: Origin) -> list[Path]:
         literal = located(pattern, self._root)
@@ -64,10 +66,13 @@ class SourceFinder:
     def _globbed(self, pattern: str) -> list[Path]:
         names = glob.glob(pattern, root_dir=self._root, recursive=True)
         paths = {located(self._root / name) for name in names}
+        parts = Path(pattern).parts
+        fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), parts))
+        folder = located(Path(*fixed), self._root)
         for path in self._promised:
-            name = path if os.path.isabs(pattern) else Path(os.path.relpath(path, self._root))
-            if _would_match(name.parts, Path(pattern).parts):
-                paths.add(path)
+            name = Path(os.path.relpath(path, os.path.realpath(folder)))
+            if ".." not in name.parts and _would_match(name.parts, parts[len(fixed) :]):
+                paths.add(folder / name)
         return sorted(filter(self._is_there, paths))
 
 

@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from rocdl_build.plan.stages import Action
+from rocdl_build.spec import shipped
 from rocdl_build.worker import ops, steps
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, at_op
@@ -24,7 +25,7 @@ def run_actions(top: Op, actions: Sequence[Action], log: Log) -> Iterator[Action
         parts = [top, *ops.children(top, _GPU_MODULE)]
         conditions = [patterns for patterns in (action.needs, step.triggers()) if patterns]
         if conditions:
-            contents = contents or {part: _op_names(part) for part in parts}
+            contents = contents or _contents(top, parts)
             parts = [part for part in parts if all(ops.matching(contents[part], each) for each in conditions)]
         anchors = _anchors(top, parts, action.nest)
         if not anchors:
@@ -39,6 +40,13 @@ def run_actions(top: Op, actions: Sequence[Action], log: Log) -> Iterator[Action
         log.stop_on_error()
         contents = {}
         yield action
+
+
+def _contents(top: Op, parts: Sequence[Op]) -> dict[Op, set[str]]:
+    """A step that needs an op which only the host can have must mean the host's, wherever the step runs."""
+    contents = {part: _op_names(part) for part in parts}
+    of_host = contents[top].intersection(shipped.mlir_facts()["host-only"])
+    return {part: names | of_host for part, names in contents.items()}
 
 
 def _op_names(part: Op) -> set[str]:

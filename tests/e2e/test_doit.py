@@ -113,12 +113,15 @@ def test_variables_set_options(project):
     def level():
         return project.manifest()["kernels"]["scale"]["targets"]["gfx942"]["options"]["opt-level"]
 
-    assert "warning" not in project.doit("opt_level=1", "colour=red").err and level() == 1
+    assert "warning" not in project.doit("opt_level=1", "chip=esp32").err and level() == 1
     assert "did you mean 'opt-level'?" in project.doit("opt-levl=1").err and level() == 2
     assert "doit NAME=VALUE: opt-level is one of 0, 1, 2, 3" in project.doit("opt-level=7", status=2).err
 
 
-GENERATING = """from rocdl_build.dodo import *
+# doit makes tasks in the order of their line numbers, so near the top the generator would run first by luck.
+GENERATING = (
+    "\n" * 100
+    + """from rocdl_build.dodo import *
 
 def task_ship():
     return {"file_dep": ["build/made/gfx942/MODULE.hsaco"], "targets": ["shipped"], "actions": ["cp %(dependencies)s shipped"]}
@@ -126,6 +129,7 @@ def task_ship():
 def task_generate():
     return {"file_dep": ["template"], "targets": ["TARGET"], "actions": ["mkdir -p gen", "cp template TARGET"]}
 """
+)
 
 
 def generating(space, sources, more="", target="gen/made.mlir", module="kernels"):
@@ -202,3 +206,34 @@ def test_another_reporter(space):
     (space.root / "gen/made.mlir").unlink()
     run = generating(space, ["**/*.mlir"]).doit("-r", "executed-only", "manifest", status=2)
     assert "name it in build.sources" in run.out
+
+
+def test_a_generated_source_behind_a_symlink_and_a_wildcard(space):
+    (space.root / "gen").mkdir()
+    (space.root / "kernels").symlink_to("gen")
+    for factor in ("2.0", "3.0"):
+        generating(space, ["kernels/*.mlir"]).write("template", scale(factor))
+        space.doit("hsaco:*")
+        assert space.hsaco("gfx942", "made").read_bytes() == compiled(scale(factor))
+
+
+@pytest.mark.parametrize("flags", [[], ["-r", "executed-only"]], ids=["ours", "another reporter"])
+def test_a_source_that_is_written_too_late_fails_the_run(space, flags):
+    generating(space, ["**/*.mlir"])
+    delayed = '@create_after(executed="manifest")\ndef task_generate'
+    dodo = GENERATING.replace("TARGET", "gen/made.mlir").replace("def task_ship", "def ship")
+    space.write("dodo.py", "from doit import create_after" + dodo.replace("def task_generate", delayed))
+    for factor in ("2.0", "3.0"):
+        space.write("template", scale(factor))
+        assert "gen/made.mlir: error: written during the run, too late" in space.doit(*flags, status=1).err
+        space.doit(*flags)
+        assert space.hsaco("gfx942", "made").read_bytes() == compiled(scale(factor))
+
+
+def test_single_and_ignore(project):
+    project.doit()
+    assert ran(project.doit("--single", "hsaco:scale/gfx942")) == []
+    project.doit("ignore", "hsaco:scale/gfx942")
+    project.write("kernels/scale.mlir", scale("3.0"))
+    project.build()
+    assert project.hsaco("gfx942", "scale").read_bytes() == compiled(scale("3.0"))

@@ -1,7 +1,7 @@
 """Pipelines as data: stages, each kind of step, and what decides whether one runs."""
 
 import pytest
-from support import case, kernel, scale, tree
+from support import ROOT, case, kernel, scale, tree
 
 import rocdl_build
 
@@ -144,3 +144,10 @@ def test_an_included_files_edit_rebuilds(space, tmp_path):
     space.build()
     assert (space.out / "k/01-prepare.mlir").read_text().count("memref.store") == 2
     assert tree(space.out) == space.clean_build(tmp_path / "clean")
+
+
+def test_a_step_on_the_device_can_need_an_op_that_only_the_host_has(space):
+    space.write("mark.py", MARKING_REWRITE)
+    step = '[pass.m]\nrewrite = "mark.py"\non = "gpu.func"\nneeds = "gpu.launch_func"\nafter = "outline"'
+    space.extending(step, source=(ROOT / "examples/kernels/vector_add.mlir").read_text()).build("--until", "prepare")
+    assert "test.seen" in (space.out / "k/01-prepare.mlir").read_text()

@@ -19,7 +19,7 @@ class Instruction:
         self.attributes: dict[str, Any] = op.attributes
         self.place: Place = op.place
         # A direct call goes by its callee, so that library functions can be modelled like ops.
-        self.name: str = self.attributes.get("callee") or self.attributes.get("intrin") or op.name
+        self.name = str(op.attributes.get("callee") or op.attributes.get("intrin") or op.name)
         self.is_call = op.name == "llvm.call" and "callee" in op.attributes
         # Threads that have left a loop still need the value that they last gave it.
         self.is_used_elsewhere = is_used_elsewhere
@@ -74,7 +74,7 @@ class Code:
     def _ordered(self, graph: "nx.DiGraph[int]") -> Iterator[int | LoopEnd]:
         """Topological, with each loop in one piece."""
         condensed = nx.condensation(graph)
-        members: dict[int, set[int]] = dict(condensed.nodes(data="members"))
+        members: dict[int, set[int]] = {part: condensed.nodes[part]["members"] for part in condensed}
         headers = {part: min(blocks, key=self._rank.__getitem__) for part, blocks in members.items()}
         for part in nx.lexicographical_topological_sort(condensed, key=lambda part: self._rank[headers[part]]):
             header, blocks = headers[part], members[part]

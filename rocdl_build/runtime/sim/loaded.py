@@ -67,7 +67,7 @@ def _initial_bytes(each: program.Global, evaluate: Callable[[Code], Value]) -> A
     first, *rest = each.initializer.blocks[0].ops
     if len(rest) == 1 and first.name in _FILLS:
         return _FILLS[first.name](kind.size)  # as a tuple of values, a large array would be slow
-    return values.to_bytes(evaluate(Code(each.initializer)), kind)[0].copy()
+    return values.to_bytes(evaluate(Code(each.initializer)), kind).flatten()
 
 
 class LdsLayout:

@@ -35,7 +35,7 @@ class Storage:
     @classmethod
     def at(cls, addresses: range, is_watched: bool) -> "Storage":
         raw = (ctypes.c_uint8 * len(addresses)).from_address(addresses.start)
-        return cls(np.frombuffer(raw, np.uint8) if addresses else np.zeros(0, np.uint8), is_watched)
+        return cls(np.ctypeslib.as_array(raw) if addresses else np.zeros(0, np.uint8), is_watched)
 
     def words(self, starts: Array, size: int) -> tuple[Array, Array]:
         """The storage as words, and for each start a row of indices into them."""

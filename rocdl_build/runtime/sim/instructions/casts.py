@@ -56,7 +56,7 @@ def to_integer(threads: Threads, op: Instruction, value: Array) -> Value:
     fits = (whole >= low) & (whole < high)
     whole = np.where(fits, whole, 0)
     numbers = np.frompyfunc(int, 1, 1)(whole) if bits > 64 else whole.astype(np.int64 if is_signed else np.uint64)
-    return values.merged(fits, wrapped(numbers, op.type), values.garbage(op.type))
+    return values.merged(fits, wrapped(np.asarray(numbers), op.type), values.garbage(op.type))
 
 
 @models("llvm.bitcast")

@@ -78,7 +78,7 @@ def compare(threads: Threads, op: Instruction, left: Array, right: Array) -> Arr
 
 @models("llvm.intr.is.fpclass")
 def is_of_class(threads: Threads, op: Instruction, value: Array) -> Array:
-    facts = ml_dtypes.finfo(value.dtype)
+    facts = ml_dtypes.finfo(value.dtype)  # type: ignore[no-untyped-call]
     is_quiet = value.view(f"u{value.itemsize}") >> facts.nmant - 1 & 1
     size = np.abs(value)
     # The mask's bits: signalling NaN, quiet NaN, and then from negative infinity up to positive infinity.

@@ -90,7 +90,7 @@ def compare(threads: Threads, op: Instruction, left: Array, right: Array) -> Arr
         left, right = left & ADDRESS_MASK, right & ADDRESS_MASK
     elif is_signed:
         left, right = signed(left, kind), signed(right, kind)
-    return function(left, right).astype(np.uint8)
+    return np.asarray(function(left, right), np.uint8)
 
 
 @models("llvm.intr.abs")
@@ -124,7 +124,7 @@ def count_leading_zeros(threads: Threads, op: Instruction, value: Array) -> Arra
 def reverse(threads: Threads, op: Instruction, value: Array) -> Array:
     width, bits = 8 if op.name.endswith("bswap") else 1, op.type.bits
     parts = [(value >> start & 2**width - 1) << bits - width - start for start in range(0, bits, width)]
-    return functools.reduce(np.bitwise_or, parts)
+    return np.asarray(functools.reduce(np.bitwise_or, parts))
 
 
 def _exact(op: Instruction, left: Array, right: Array) -> tuple[Array, int, int]:
