@@ -119,8 +119,26 @@ class Exported(Result, frozen=True, tag="exported"):
     modules: Digest
 
 
+class Returned(Struct, frozen=True):
+    """One result of a host function: its elements in row-major order. A scalar or a vector has no shape."""
+
+    data: bytes
+    shape: tuple[int, ...] = ()
+
+
 class HostCalled(Result, frozen=True, tag="host_called"):
-    output: Digest
+    """It holds its content, since it is never stored."""
+
+    # What was printed, up to the fault if there is one.
+    output: bytes = b""
+    # HostCallJob.memory afterwards.
+    memory: tuple[bytes, ...] = ()
+    results: tuple[Returned, ...] = ()
+    # These have their places in the source.
+    warnings: tuple[Diagnostic, ...] = ()
+    error: Diagnostic | None = None
+    # The error is that the device cannot be used, so nothing has run.
+    lacks_device: bool = False
 
 
 class Tested(Result, frozen=True, tag="tested"):
@@ -221,10 +239,29 @@ class ExportJob(Job[Exported], frozen=True, tag="export"):
     ir: bytes
 
 
+class Stretch(Struct, frozen=True):
+    """A copy of memory that one or more arguments cover, and where the caller has it."""
+
+    address: int
+    data: bytes
+
+
+class StretchPointer(Struct, frozen=True):
+    # A position in HostCallJob.memory, and the bytes from that stretch's start.
+    stretch: int
+    offset: int
+
+
 class HostCallJob(Job[HostCalled], frozen=True, tag="host_call"):
     runnable: Runnable
     settings: RunSettings
-    function: str
+    # None runs `main` as a program, which prints its result.
+    function: str | None
+    # A memref is all the fields of its descriptor, whatever the calling convention.
+    arguments: tuple[bytes | StretchPointer, ...] = ()
+    memory: tuple[Stretch, ...] = ()
+    # In seconds.
+    timeout: float | None = None
 
 
 class TestJob(Job[Tested], frozen=True, tag="test"):

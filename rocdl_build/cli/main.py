@@ -17,6 +17,7 @@ COMMANDS = {
     "init": "write a small project that builds at once",
     "build": "build the project",
     "compile": "build one file, without a project",
+    "run": "build one file and run its `main`, on the simulator or a GPU",
     "resume": "compile an edited stage file from that point on",
     "step": "run one step of a pipeline on a file, and print the IR",
     "plan": "show a target's stages and steps",

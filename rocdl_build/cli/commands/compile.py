@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from pathlib import Path
 
 import msgspec
 
@@ -9,15 +10,15 @@ from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
 from rocdl_build.spec.formats import OutputTable
-from rocdl_build.spec.project import single_file_project
+from rocdl_build.spec.project import ProjectSpec, single_file_project
 from rocdl_build.spec.toml_file import keys_of
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, needs_output: bool = True) -> None:
     add = parser.add_argument
     add("file", type=shared.path, metavar="FILE", help="MLIR text or bytecode")
     add("--chip", action="append", default=[], metavar="NAME", help="a chip, product, target ID or family")
-    add("-o", "--output", type=shared.path, required=True, metavar="DIR", help="where outputs go")
+    add("-o", "--output", type=shared.path, required=needs_output, metavar="DIR", help="where outputs go")
     add("--pipeline", metavar="NAME", help="a shipped pipeline or a .toml file (default: rocdl)")
     shared.add_set(parser)
     add("--emit", action="append", default=[], choices=keys_of(OutputTable), help="turn on a key of [output]")
@@ -26,12 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     running.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def project_of(arguments: argparse.Namespace, directory: Path) -> ProjectSpec:
     output = msgspec.convert({"bundle": not arguments.no_bundle} | dict.fromkeys(arguments.emit, True), OutputTable)
     project = single_file_project(
-        arguments.file, arguments.chip, arguments.output, arguments.pipeline, dict(arguments.set), output
+        arguments.file, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output
     )
     kernel = dataclasses.replace(project.kernels[0], after=arguments.after)
-    return running.run_build(
-        dataclasses.replace(project, kernels=(kernel,)), arguments, Selection(until=arguments.until)
-    )
+    return dataclasses.replace(project, kernels=(kernel,))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return running.run_build(project_of(arguments, arguments.output), arguments, Selection(until=arguments.until))

@@ -1,0 +1,73 @@
+"""rocdl-build run"""
+
+import argparse
+import contextlib
+import functools
+import io
+import math
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from rocdl_build.build.selection import Selection
+from rocdl_build.cli import running
+from rocdl_build.cli.commands import compile as compiling
+from rocdl_build.cli.output import print_diagnostics
+from rocdl_build.errors import ConfigError
+from rocdl_build.executors.local import run_alone
+from rocdl_build.loading import read_runnable
+from rocdl_build.protocol import RunSettings, gpu_environment
+from rocdl_build.runtime.host import ProgramRun, run_main
+from rocdl_build.spec.project import ProjectSpec
+
+_DEFAULT_SECONDS = 300
+_MOST_SECONDS = 1_000_000
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= _MOST_SECONDS:
+        raise argparse.ArgumentTypeError(f"expected seconds, above 0 and at most {_MOST_SECONDS}, got '{text}'")
+    return seconds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    compiling.add_arguments(parser, needs_output=False)
+    add = parser.add_argument
+    add("--on", choices=("sim", "gpu"), default="sim", help="where kernels run (default: sim)")
+    add("--timeout", type=_seconds, default=_DEFAULT_SECONDS, metavar="SECONDS", help="for `main` (default: 300)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.until:
+        raise ConfigError("--until: a program needs every stage to run; use `rocdl-build compile`")
+    if arguments.json:
+        arguments.json = False  # or this error would be printed there too
+        raise ConfigError("--json: standard output is the program's alone; use --summary FILE")
+    with tempfile.TemporaryDirectory(prefix="rocdl-build-") as folder:
+        project = compiling.project_of(arguments, arguments.output or Path(folder))
+        if len(targets := project.kernels[0].targets) > 1:
+            names = ", ".join(target.id for target in targets)
+            raise ConfigError(f"--chip: a program runs on one target, and this selects {names}")
+        with contextlib.redirect_stdout(io.StringIO()):  # the build's closing line
+            if status := running.run_build(project, arguments, Selection()):
+                return status
+        program = _run_built(project, arguments)
+    sys.stdout.buffer.write(program.output)
+    sys.stdout.flush()
+    print_diagnostics(program.diagnostics)
+    return 0 if program.ok else 1
+
+
+def _run_built(project: ProjectSpec, arguments: argparse.Namespace) -> ProgramRun:
+    (kernel,) = project.kernels
+    built = read_runnable(project.directory, kernel.name, kernel.targets[0].id)
+    runnable = msgspec.structs.replace(built, source=str(arguments.file))
+    # The job stops the program itself, and so keeps its output. This limit is for the JIT as well.
+    run_job = functools.partial(run_alone, table=project.toolchain.chosen, timeout=arguments.timeout + project.timeout)
+    return run_main(runnable, RunSettings(arguments.on, environment=gpu_environment()), run_job, arguments.timeout)
