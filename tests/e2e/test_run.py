@@ -125,30 +125,36 @@ def test_device_memory_and_async(space):
       gpu.dealloc %left : memref<5xi32>
       async.yield
     }}
-    // Far more awaits than Python could nest.
-    %many = arith.constant 3000 : index
-    %looped = async.call @await_often(%many) : (index) -> !async.token
+    %gate = async.runtime.create : !async.token
+    %gated = async.execute [%gate] {{ vector.print str "opened " async.yield }}
+    vector.print str "closed "
+    async.runtime.set_available %gate : !async.token
     %c2 = arith.constant 2 : index
     %group = async.create_group %c2 : !async.group
     %first = async.add_to_group %added, %group : !async.token
-    %second = async.add_to_group %looped, %group : !async.token
+    %second = async.add_to_group %gated, %group : !async.token
     async.await_all %group
     %all = vector.load %host[%c0] : memref<5xi32>, vector<5xi32>
     vector.print %all : vector<5xi32>"""
-    await_often = f"""async.func @await_often(%many: index) -> !async.token {{
+    done = run(space, program(body, ""))
+    assert done.out == "closed opened ( -2, -1, 0, 1, 2 )\n" and "warning" not in done.err
+
+
+def test_tasks_start_each_other_deeper_than_python_could_nest(space):
+    spawn = f"""func.func @spawn(%left: index) {{
       {CONSTANTS}
-      cf.br ^again(%c0 : index)
-    ^again(%i: index):
-      %inner = async.execute {{ async.yield }}
-      async.await %inner : !async.token
-      %next = arith.addi %i, %c1 : index
-      %more = arith.cmpi ult, %next, %many : index
-      cf.cond_br %more, ^again(%next : index), ^done
+      %more = arith.cmpi ugt, %left, %c0 : index
+      cf.cond_br %more, ^again, ^done
+    ^again:
+      %next = arith.subi %left, %c1 : index
+      %token = async.execute {{ func.call @spawn(%next) : (index) -> () async.yield }}
+      return
     ^done:
+      vector.print str "done"
       return
     }}"""
-    done = run(space, program(body, await_often))
-    assert done.out == "( -2, -1, 0, 1, 2 )\n" and "warning" not in done.err
+    body = "%many = arith.constant 3000 : index call @spawn(%many) : (index) -> ()"
+    assert run(space, program(body, spawn + IDLE_KERNEL)).out == "done"
 
 
 PRINTED = [
@@ -178,7 +184,7 @@ def test_memrefs_print_as_mlir_runner_prints_them(space):
     view = "memref<2x2xf32, strided<[1, 3], offset: 1>>"
     beside.append(f"func.func private @printMemref2dF32({view}) attributes {{llvm.emit_c_interface}}")
     beside.append("func.func private @printMemrefShapeF32(memref<*xf32>) attributes {llvm.emit_c_interface}")
-    beside.append("func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64")
+    beside.append("func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64 attributes {llvm.emit_c_interface}")
     body.append(f"""%view = memref.reinterpret_cast %F32 to offset: [1], sizes: [2, 2], strides: [1, 3] : memref<2x2x3xf32> to {view}
     call @printMemref2dF32(%view) : ({view}) -> ()
     call @printMemrefShapeF32(%anyF32) : (memref<*xf32>) -> ()
