@@ -124,7 +124,7 @@ class HostCalled(Result, frozen=True, tag="host_called"):
 
 
 class Tested(Result, frozen=True, tag="tested"):
-    output: Digest
+    """The test passed. One that fails has no result, so no cache can keep it."""
 
 
 AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
@@ -136,6 +136,10 @@ class Job(Struct, Generic[R_co], frozen=True, kw_only=True, tag_field="kind"):
 
     # The job may leave state behind, so it runs in a process of its own.
     apart: bool = True
+
+    def time_limit(self, usual: float) -> float:
+        """The seconds after which its worker is stopped."""
+        return usual
 
 
 class ParseJob(Job[Parsed], frozen=True, tag="parse"):
@@ -227,9 +231,24 @@ class HostCallJob(Job[HostCalled], frozen=True, tag="host_call"):
     function: str
 
 
+class CheckFunction(Struct, frozen=True):
+    file: str
+    name: str
+
+
 class TestJob(Job[Tested], frozen=True, tag="test"):
     runnable: Runnable
     settings: RunSettings
+    # Without one, `main` runs and must print what `check_lines` say. Those are by line number.
+    check: CheckFunction | None
+    check_lines: dict[int, str]
+    # By path from the project's folder.
+    files: dict[str, bytes]
+    timeout: float
+
+    def time_limit(self, usual: float) -> float:
+        """The job keeps its own time, since it can say where the test had got to."""
+        return self.timeout + usual
 
 
 AnyJob = (

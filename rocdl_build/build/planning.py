@@ -9,10 +9,11 @@ from rocdl_build.digests import Blobs, key_of
 from rocdl_build.errors import ConfigError
 from rocdl_build.graph.graph import Graph, assemble
 from rocdl_build.graph.kernel import kernel_rules
+from rocdl_build.graph.test import test_rules
 from rocdl_build.outputs import output_rules
 from rocdl_build.plan.matrix import plan_matrix
 from rocdl_build.plan.stages import Action
-from rocdl_build.protocol import Files, JobFailed, Reply, ValidateJob, Verdict
+from rocdl_build.protocol import Files, JobFailed, Reply, RunSettings, ValidateJob, Verdict, gpu_environment
 from rocdl_build.spec.pipeline import Pipeline, Step
 from rocdl_build.spec.project import ProjectSpec
 
@@ -20,7 +21,8 @@ from rocdl_build.spec.project import ProjectSpec
 def plan_graph(project: ProjectSpec, services: Services) -> Graph:
     matrix = plan_matrix(project.kernels, lambda pipeline: _order(pipeline, services))
     kernels = [kernel_rules(kernel, plans, services.options.dump_passes) for kernel, plans in matrix.items()]
-    return assemble(project, kernels, output_rules, services.identity)
+    tests = test_rules(project, kernels, RunSettings("gpu", environment=dict(sorted(gpu_environment().items()))))
+    return assemble(project, kernels, output_rules, tests, services.identity)
 
 
 def _order(pipeline: Pipeline, services: Services) -> list[str]:

@@ -2,9 +2,10 @@
 
 import collections
 import contextlib
+import itertools
 import shlex
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
@@ -17,6 +18,7 @@ from rocdl_build.build.outcomes import Outcome, Outcomes
 from rocdl_build.build.planning import check_steps, plan_graph
 from rocdl_build.build.result import SUCCESSES, BuildResult, Listener, Status
 from rocdl_build.build.services import RunOptions, Services
+from rocdl_build.build.test_results import LastResults, TestResult, result_of
 from rocdl_build.digests import digest, key_of
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
@@ -45,8 +47,12 @@ class Build:
         # Each spawned rule, and the one that spawned it.
         self._spawned: dict[str, tuple[AnyRule, AnyRule]] = {}
         self._errors: list[Diagnostic] = []
+        # By the rule that they are counted with.
+        self._errors_of: dict[str, list[Diagnostic]] = collections.defaultdict(list)
+        # By rule, once the build has finished.
+        self.test_results: dict[str, TestResult] = {}
         self._ran_here: set[str] = set()
-        self.has_worked = False
+        self.has_worked = self._has_written = False
         try:
             self.plan(project)
         except BaseException:
@@ -88,7 +94,9 @@ class Build:
         return self._spawned[name][0]
 
     def rule_named(self, name: str) -> AnyRule | None:
-        return self._spawned[name][0] if name in self._spawned else self.graph.rules.get(name)
+        if name in self._spawned:
+            return self._spawned[name][0]
+        return self.graph.rules.get(name) or self.graph.tests.get(name)
 
     def is_up_to_date(self, rule: AnyRule, saved: Outcome | None) -> bool:
         """`known` must be ready for the rule."""
@@ -103,8 +111,8 @@ class Build:
 
     def run(self, rule: AnyRule) -> Outcome:
         """Raises BuildError, and then nothing is left of the rule, nor of those that depend on it."""
-        self.has_worked = True
         self._ran_here.add(rule.name)
+        self._note_work(rule)
         try:
             outcome = self._make_and_write(rule)
         except ConfigError as error:
@@ -126,7 +134,8 @@ class Build:
         outcome, files = self.maker.evaluate(rule)
         if isinstance(rule, SourceRule) and not self.project.owns_directory:
             housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.folder], outcome.files)
-        self.folder.publish(rule.name, files, outcome.files)
+        if rule.writes_files:
+            self.folder.publish(rule.name, files, outcome.files)
         self.known.by_name[rule.name] = outcome
         if rule is self.graph.manifest:
             housekeeping.sweep(self.folder, self.graph, self.known, self._spawned)
@@ -136,6 +145,8 @@ class Build:
 
     def _retract(self, rule: AnyRule) -> None:
         self.known.by_name.pop(rule.name, None)
+        if not rule.writes_files:
+            return
         owner = self._spawned[rule.name][1] if rule.name in self._spawned else rule
         with contextlib.suppress(OSError):  # the error that led here is the one to report
             for stale in self.graph.with_descendants(owner):
@@ -168,11 +179,14 @@ class Build:
 
     def _note_work(self, rule: AnyRule) -> None:
         self.has_worked = True
+        self._has_written |= rule.writes_files
         if rule.name not in self._ran_here:
             self.folder.reload()
 
-    def settle(self, rule: AnyRule, status: Status, errors: Iterable[Diagnostic] = ()) -> None:
+    def settle(self, rule: AnyRule, status: Status, errors: Sequence[Diagnostic] = ()) -> None:
+        owner = self._spawned[rule.name][1] if rule.name in self._spawned else rule
         self._errors += errors
+        self._errors_of[owner.name] += errors
         if status not in SUCCESSES:
             self._note_work(rule)
             self.known.by_name.pop(rule.name, None)
@@ -181,12 +195,14 @@ class Build:
         if rule.name in self._spawned:
             # Spawned rules are counted with the one that spawned them.
             if status == "failed":
-                self._statuses[self._spawned[rule.name][1].name] = status
+                self._statuses[owner.name] = status
             return
         self.listener.finished(rule.name, self._statuses.setdefault(rule.name, status))
 
     def clean(self, name: str) -> list[str]:
         """Removes a rule's files, and returns those that it kept because they were edited."""
+        if name in self.graph.tests:
+            return []
         rule = self.graph.rules[name]
         if rule is self.graph.manifest:
             self.folder.sweep(self.graph.rules, lambda file: True)
@@ -200,20 +216,30 @@ class Build:
 
     def finish(self, read_saved: Callable[[], Mapping[str, Outcome]]) -> BuildResult:
         """Call once doit has saved its state."""
-        warnings: list[Diagnostic] = []
+        warnings: dict[str, list[Diagnostic]] = {}
         for name, outcome in self.known.by_name.items():
             if outcome.warnings and (rule := self.rule_named(name)):
                 with contextlib.suppress(BuildError, ConfigError):
-                    warnings += self.maker.locate(rule, outcome.warnings)
+                    warnings[name] = self.maker.locate(rule, outcome.warnings)
         self.services.release_workers()
-        if self.has_worked:
-            try:
+        try:
+            if self._has_written:
                 self._leave_folder_true(read_saved)
+            if self.has_worked:
                 self._finish_uploads()
-            except OSError as error:
-                self.report(error)
+            self._record_tests(warnings)
+        except OSError as error:
+            self.report(error)
         self._warn_of_partial_bundles()
-        return self._result(merge_across_targets([*self._errors, *warnings, *self.services.warnings()]))
+        diagnostics = [*self._errors, *itertools.chain(*warnings.values()), *self.services.warnings()]
+        return self._result(merge_across_targets(diagnostics))
+
+    def _record_tests(self, warnings: Mapping[str, Sequence[Diagnostic]]) -> None:
+        for name, rule in self.graph.tests.items():
+            if status := self._statuses.get(name):
+                self.test_results[name] = result_of(rule, status, self.known, self._errors_of, warnings.get(name, ()))
+        if self.test_results:
+            LastResults(self.folder, self.services.identity_key).update(self.graph.tests, self.test_results, self.known)
 
     def _leave_folder_true(self, read_saved: Callable[[], Mapping[str, Outcome]]) -> None:
         """After a failed or partial build the old manifest would be false, so it lists what is current."""

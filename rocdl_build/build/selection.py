@@ -9,6 +9,7 @@ from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.source import names_input_stage
+from rocdl_build.graph.test import TestRule
 from rocdl_build.spec import chips
 from rocdl_build.spec.origin import flag
 
@@ -42,6 +43,10 @@ class Selection:
             return [rule for target in targets for rule in graph.of_target(target)]
         kernels = dict.fromkeys(target.kernel.name for target in targets)
         return [rule for name in kernels for rule in graph.by_kernel[name]]
+
+    def tests(self, graph: Graph, on: str) -> list[TestRule]:
+        targets = set(self.targets(graph))
+        return [rule for rule in graph.tests.values() if rule.settings.on == on and rule.target in targets]
 
 
 def _of_kernels(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:

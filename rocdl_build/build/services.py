@@ -94,7 +94,7 @@ class Services:
 
     def run(self, job: Job[R]) -> Reply[R]:
         """Raises JobFailed."""
-        return executors.run(self.executor(), job, self.timeout)
+        return executors.run(self.executor(), job, job.time_limit(self.timeout))
 
     def release_workers(self) -> None:
         if self._executor is not None and self.options.executor is None:

@@ -28,6 +28,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, such as 2/4; got '{text}'")
+    return int(match[1]), int(match[2])
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -46,6 +53,10 @@ def add_project(parser: argparse.ArgumentParser) -> None:
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kernel", action="append", default=[], metavar="NAME", help="only this kernel")
     parser.add_argument("--chip", action="append", default=[], metavar="NAME", help="only this chip or family")
+
+
+def add_shard(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="only the Ith of N parts of the matrix")
 
 
 def project_of(arguments: argparse.Namespace) -> ProjectSpec:

@@ -16,6 +16,7 @@ from rocdl_build.version import __version__
 COMMANDS = {
     "init": "write a small project that builds at once",
     "build": "build the project",
+    "test": "run the project's tests, on the simulator or on a GPU",
     "compile": "build one file, without a project",
     "resume": "compile an edited stage file from that point on",
     "step": "run one step of a pipeline on a file, and print the IR",
@@ -38,7 +39,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="rocdl-build",
         description="Build MLIR into checked AMD GPU code objects.",
-        epilog="Exit status: 0 built, 1 a kernel failed, 2 wrong usage or configuration.",
+        epilog="Exit status: 0 built or passed, 1 a kernel or a test failed, 2 wrong usage or configuration.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:

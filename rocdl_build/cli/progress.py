@@ -5,6 +5,7 @@ from typing import Any
 
 from rocdl_build.build.result import Listener, Status
 from rocdl_build.cli.output import console
+from rocdl_build.graph.test import TEST_GROUPS
 
 
 class WaitListener(Listener):
@@ -17,7 +18,9 @@ class WaitListener(Listener):
 class LogListener(WaitListener):
     def finished(self, name: str, status: Status) -> None:
         if status == "failed" or (status in ("built", "cached") and not name.startswith(("stage:", "manifest"))):
-            print(f"{status:<6} {name}", file=sys.stderr, flush=True)
+            is_test = name.partition(":")[0] in TEST_GROUPS.values()
+            word = "passed" if is_test and status == "built" else status
+            print(f"{word:<6} {name}", file=sys.stderr, flush=True)
 
     def stop(self) -> None:
         pass

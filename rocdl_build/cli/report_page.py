@@ -13,6 +13,7 @@ import jinja2
 from rocdl_build.build.maker import Maker
 from rocdl_build.build.outcomes import Outcomes
 from rocdl_build.build.run import Build
+from rocdl_build.build.test_results import LastResults
 from rocdl_build.cli.output import TEMPLATES
 from rocdl_build.cli.report_graph import BOX_SIZE, draw_pipeline
 from rocdl_build.errors import BuildError
@@ -37,8 +38,9 @@ def render_report(build: Build, targets: Sequence[TargetRules], current: Outcome
     with ThreadPoolExecutor(build.services.threads()) as threads:
         details = list(threads.map(lambda target: _details(build, target, maker), targets))
     rows: dict[str, dict[str, Any]] = {}
+    tests = _tests(build, current)
     for number, (target, detail) in enumerate(zip(targets, details, strict=True)):
-        detail |= {"id": f"target-{number}", "graph": drawings.index(drawn[target.plan])}
+        detail |= {"id": f"target-{number}", "graph": drawings.index(drawn[target.plan]), "tests": tests[target]}
         rows.setdefault(target.kernel.name, {})[target.id] = detail
     by_stage, slowest = _times(targets, current)
     environment = jinja2.Environment(
@@ -54,6 +56,23 @@ def render_report(build: Build, targets: Sequence[TargetRules], current: Outcome
         by_stage=by_stage,
         slowest=slowest,
     )
+
+
+def _tests(build: Build, current: Outcomes) -> dict[TargetRules, list[dict[str, Any]]]:
+    """Each test on the simulator, whether it has run or not; and on the GPU, where it has."""
+    last = LastResults(build.folder, build.services.identity_key)
+    tests = collections.defaultdict(list)
+    for rule in build.graph.tests.values():
+        result, is_on_gpu = last.current(rule, current), rule.settings.on == "gpu"
+        if result or not is_on_gpu:
+            tests[rule.target].append(
+                {
+                    "name": rule.test.name + (" on the GPU" if is_on_gpu else ""),
+                    "status": result.status if result else "not run",
+                    "messages": [str(item) for item in result.diagnostics] if result else [],
+                }
+            )
+    return tests
 
 
 def _times(targets: Sequence[TargetRules], current: Outcomes) -> tuple[list[tuple[str, float]], ...]:

@@ -1,8 +1,11 @@
 """Runs a build for a person or a log: the flags, the progress and the closing line."""
 
 import argparse
+import contextlib
 import sys
+from collections.abc import Iterator
 
+from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
@@ -13,11 +16,12 @@ from rocdl_build.files import shown
 from rocdl_build.spec.project import ProjectSpec
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, can_stop_early: bool = True) -> None:
     add = parser.add_argument
     add("-j", "--jobs", type=shared.positive, metavar="N", help="worker processes (default: one per core)")
     add("--summary", type=shared.path, metavar="FILE", help="write what the build did, as JSON")
-    add("--until", metavar="STAGE", help="stop after this stage")
+    if can_stop_early:
+        add("--until", metavar="STAGE", help="stop after this stage")
     add("--dump-passes", action="store_true", help="keep the IR after each step")
     add("--remote-cache", metavar="URL", help="a shared cache: file://… or s3://…")
     add("--remote-read-only", action="store_true", help="read the shared cache, and never write to it")
@@ -25,27 +29,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
-    options = RunOptions(
+def options_of(arguments: argparse.Namespace) -> RunOptions:
+    return RunOptions(
         jobs=arguments.jobs,
         remote=arguments.remote_cache,
         remote_read_only=arguments.remote_read_only,
         cluster=arguments.cluster,
         dump_passes=arguments.dump_passes,
     )
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Listener]:
     listener = BarListener() if is_terminal(sys.stderr) else LogListener()
     try:
-        result = runner.run_build(project, options, selection, listener)
+        yield listener
     finally:
         listener.stop()
+
+
+def write_summary(result: BuildResult, arguments: argparse.Namespace, more: dict[str, object]) -> None:
+    """For --summary and --json."""
+    if not (arguments.summary or arguments.json):
+        return
+    code_objects = [*map(shown, result.code_objects.values())]
+    summary = as_json({"version": 1} | vars(result) | {"code_objects": code_objects} | more)
+    if arguments.summary:
+        arguments.summary.parent.mkdir(parents=True, exist_ok=True)
+        arguments.summary.write_text(summary + "\n", encoding="utf-8")
+    if arguments.json:
+        print(summary)
+
+
+def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
+    with progress() as listener:
+        result = runner.run_build(project, options_of(arguments), selection, listener)
     print_diagnostics(result.diagnostics)
-    if arguments.summary or arguments.json:
-        summary = as_json({"version": 1} | vars(result) | {"code_objects": [*map(shown, result.code_objects.values())]})
-        if arguments.summary:
-            arguments.summary.parent.mkdir(parents=True, exist_ok=True)
-            arguments.summary.write_text(summary + "\n", encoding="utf-8")
-        if arguments.json:
-            print(summary)
+    write_summary(result, arguments, {})
     if not arguments.json:
         failures = f"{counted(result.tasks['failed'], 'task')} failed; " if not result.ok else ""
         made = (

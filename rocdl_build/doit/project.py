@@ -18,11 +18,13 @@ from rocdl_build.build.run import Build
 from rocdl_build.build.services import RunOptions
 from rocdl_build.digests import file_digest
 from rocdl_build.doit import state
+from rocdl_build.doit.named_only import guard_tasks
 from rocdl_build.doit.reporters import console_reporter
 from rocdl_build.doit.tasks import TaskMaker, Tasks
 from rocdl_build.doit.variables import option_variables
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic
 from rocdl_build.files import located, shown
+from rocdl_build.graph.test import TEST_GROUPS, TestRule
 from rocdl_build.spec import shipped
 from rocdl_build.spec.origin import flag
 from rocdl_build.spec.project import ProjectSpec, draft_project
@@ -30,6 +32,7 @@ from rocdl_build.spec.project import ProjectSpec, draft_project
 Show = Callable[[Iterable[Diagnostic]], None]
 # doit neither lists nor reports a task whose name starts with an underscore.
 _PLAN_TASK = "_rocdl_build_plan"
+_TEST_GROUP = TEST_GROUPS["sim"]
 
 
 class DoitProject:
@@ -62,13 +65,20 @@ class DoitProject:
         build = self._build
         with self._exiting_on_error():
             modules = gpu_modules(build.graph, build.services, state.read_outcomes(build.folder))
-            tasks = [self._plan_task(), *self._maker.tasks(modules)]
+            tasks = [self._plan_task(), *self._maker.tasks(modules, self._tests())]
+        if build.project.tests:
+            tasks[:0] = guard_tasks(lambda: [_TEST_GROUP, *(rule.name for rule in self._tests())])
+            if not self._tests():
+                tasks.append(Task(_TEST_GROUP, None, doc=TestRule.summary))  # their sources are still to be written
         sources = {kernel.source.name for kernel in build.graph.kernels.values()}
         for task in tasks:
             if task.name in sources:
                 task.task_dep.append(_PLAN_TASK)
         self._own_tasks |= {task.name for task in tasks}
         return tasks
+
+    def _tests(self) -> list[TestRule]:
+        return [rule for rule in self._build.graph.tests.values() if rule.settings.on == "sim"]
 
     def _is_ours(self, name: str) -> bool:
         return name != _PLAN_TASK and (name in self._own_tasks or self._build.rule_named(name) is not None)
@@ -104,7 +114,8 @@ class DoitProject:
                 for task in theirs:
                     task.task_dep += [name for pattern in task.wild_dep for name in fnmatch.filter(tasks, pattern)]
         # doit links only paths that are spelt alike, and only those that were declared when the tasks were made.
-        for name in (_PLAN_TASK, *(kernel.source.name for kernel in self._build.graph.kernels.values())):
+        readers = [*(kernel.source for kernel in self._build.graph.kernels.values()), *self._tests()]
+        for name in (_PLAN_TASK, *(rule.name for rule in readers)):
             tasks[name].task_dep += [writers[path] for path in map(located, tasks[name].file_dep) if path in writers]
         for task in theirs:
             task.task_dep += [name for file in task.file_dep for name in self._writers_of(located(file))]
@@ -116,8 +127,9 @@ class DoitProject:
             project = self._draft(absent)
         if project.missing:
             raise project.missing[0]
-        is_same = [kernel.name for kernel in project.kernels] == [kernel.name for kernel in planned.kernels]
-        return None if is_same else project
+        has_same_kernels = [kernel.name for kernel in project.kernels] == [kernel.name for kernel in planned.kernels]
+        has_same_files = [test.files for test in project.tests] == [test.files for test in planned.tests]
+        return None if has_same_kernels and has_same_files else project
 
     def _writers_of(self, path: Path) -> list[str]:
         """The task of ours that would write a file, were there a gpu module of the file's name."""
@@ -137,10 +149,10 @@ class DoitProject:
             project = self._with_promised_sources(located(target) for task in theirs for target in task.targets)
         except ConfigError as error:
             raise InvalidTask(str(error)) from None
-        if project:
-            source = next(kernel.source for kernel in project.kernels if kernel.name not in self._build.graph.kernels)
+        kernels = project.kernels if project else ()
+        if unwritten := [kernel.source for kernel in kernels if kernel.name not in self._build.graph.kernels]:
             raise InvalidTask(
-                f"{shown(source)} is not written yet, and a glob finds such a source only in a run with the default "
+                f"{shown(unwritten[0])} is not written yet, and a glob finds such a source only in a run with the default "
                 "reporter; name it in build.sources"
             )
 

@@ -9,6 +9,7 @@ from doit.reporter import ConsoleReporter
 from doit.task import Task
 
 from rocdl_build.build.run import Build
+from rocdl_build.doit.named_only import is_left_out
 from rocdl_build.doit.tasks import CompileFailed, Tasks
 from rocdl_build.errors import Diagnostic
 
@@ -68,6 +69,10 @@ def console_reporter(
         def skip_uptodate(self, task: Task) -> None:
             inner.skip_uptodate(task)
             super().skip_uptodate(task)
+
+        def skip_ignore(self, task: Task) -> None:
+            if not is_left_out(task):
+                super().skip_ignore(task)
 
         def add_failure(self, task: Task, failure: Any) -> None:
             inner.add_failure(task, failure)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from rocdl_build.doit.reporters import BuildReporter
 from rocdl_build.doit.tasks import TaskMaker
 from rocdl_build.errors import ConfigError
 from rocdl_build.graph.graph import with_ancestors
+from rocdl_build.graph.rule import AnyRule
 from rocdl_build.spec.project import ProjectSpec
 
 
@@ -48,25 +50,29 @@ def run_build(
 ) -> BuildResult:
     """Raises ConfigError."""
     with contextlib.closing(Build(project, options, listener)) as build:
-        goals = selection.goals(build.graph)
-        threads = build.services.threads()
-        build.lock()
-        state.discard_if_unreadable(build.folder)
-        build.listener.started(len(with_ancestors(goals)))
-        maker, reporter = TaskMaker(build), BuildReporter(build)
-        control = TaskControl(list(maker.tasks({})))
-        control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
-        saved = dependency.Dependency(
-            dependency.JsonDB,
-            str(state.state_file(build.folder)),
-            checker_cls=lambda: MD5Checker(project.root),
-            codec_cls=state.CheckedCodec,
-        )
-        try:
-            MThreadRunner(saved, reporter, continue_=True, num_process=threads).run_all(control.task_dispatcher())
-        except OSError as error:
-            build.report(error)
-        result = build.finish(lambda: state.read_outcomes(build.folder))
+        return run_goals(build, selection.goals(build.graph))
+
+
+def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
+    """Raises ConfigError."""
+    threads = build.services.threads()
+    build.lock()
+    state.discard_if_unreadable(build.folder)
+    build.listener.started(len(with_ancestors(goals)))
+    maker, reporter = TaskMaker(build), BuildReporter(build)
+    control = TaskControl(list(maker.tasks({}, [rule for rule in goals if rule.name in build.graph.tests])))
+    control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
+    saved = dependency.Dependency(
+        dependency.JsonDB,
+        str(state.state_file(build.folder)),
+        checker_cls=lambda: MD5Checker(build.project.root),
+        codec_cls=state.CheckedCodec,
+    )
+    try:
+        MThreadRunner(saved, reporter, continue_=True, num_process=threads).run_all(control.task_dispatcher())
+    except OSError as error:
+        build.report(error)
+    result = build.finish(lambda: state.read_outcomes(build.folder))
     if misuse := reporter.misuse:
         raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
     return result

@@ -47,13 +47,13 @@ class TaskMaker:
         _makers[id(self)] = self
         self._folder = os.path.relpath(build.folder.path, build.project.root)
 
-    def tasks(self, modules: Mapping[str, Sequence[str]]) -> Iterator[Task]:
+    def tasks(self, modules: Mapping[str, Sequence[str]], tests: Sequence[AnyRule] = ()) -> Iterator[Task]:
         """`modules` names each kernel's gpu modules, as far as they are known, and so its files."""
         graph = self.build.graph
         members: dict[str, list[str]] = {}
         summaries = dict(_SELECTIONS)
         targets: dict[str, list[str]] = {}
-        for rule in graph.rules.values():
+        for rule in (*graph.rules.values(), *tests):
             targets[rule.name] = rule.targets(modules.get(kernel_of(rule), ()))
             task = self._task(
                 rule, targets[rule.name], [name for parent in rule.parents for name in targets[parent.name]]

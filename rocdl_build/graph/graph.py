@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.manifest import ManifestRule
 from rocdl_build.graph.rule import AnyRule
+from rocdl_build.graph.test import TestRule
 from rocdl_build.spec.project import ProjectSpec
 
 
@@ -16,6 +17,8 @@ class Graph:
     manifest: ManifestRule
     # By name, parents before children. Spawned rules are not among them.
     rules: dict[str, AnyRule]
+    # By name, for both devices. They are no part of a build, so they are not among `rules`.
+    tests: dict[str, TestRule]
 
     @property
     def targets(self) -> list[TargetRules]:
@@ -56,6 +59,7 @@ def assemble(
     project: ProjectSpec,
     kernels: Sequence[KernelRules],
     outputs_of: Callable[[KernelRules], Iterable[AnyRule]],
+    tests: Iterable[TestRule],
     toolchain: dict[str, str],
 ) -> Graph:
     by_kernel = {
@@ -67,4 +71,5 @@ def assemble(
         name="manifest", folder="", parents=rules, project=project, kernels=tuple(kernels), toolchain=toolchain
     )
     by_name = {rule.name: rule for rule in (*rules, manifest)}
-    return Graph({each.kernel.name: each for each in kernels}, by_kernel, manifest, by_name)
+    named_kernels = {each.kernel.name: each for each in kernels}
+    return Graph(named_kernels, by_kernel, manifest, by_name, {rule.name: rule for rule in tests})

@@ -20,6 +20,7 @@ class Known(Protocol):
     def result(self, rule: "Rule[R]") -> R: ...
     def files(self, rule: "AnyRule") -> dict[str, Digest]: ...
     def input_digest(self, path: Path) -> Digest: ...
+    def read_input(self, path: Path) -> bytes: ...
     def can_read(self, path: Path) -> bool: ...
 
 
@@ -29,6 +30,8 @@ class Rule(Generic[R_co]):
 
     # What `doit list` says of all such tasks.
     summary: ClassVar[str] = ""
+    # If not, neither its success nor its failure changes the build folder.
+    writes_files: ClassVar[bool] = True
 
     # Its task's name, which identifies it.
     name: str

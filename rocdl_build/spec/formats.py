@@ -66,6 +66,17 @@ class KernelTable(OpenTable, frozen=True):
     chip: dict[str, ChipTable] = {}
 
 
+class TestTable(Table, frozen=True):
+    """A test, which runs for each variant and target of its kernel."""
+
+    kernel: Annotated[str, Meta(description="A kernel or one variant; by default the test's name.")] | None = None
+    check: Annotated[str, Meta(description="file.py:function; by default main and CHECK lines.")] | None = None
+    inputs: Annotated[Names, Meta(description="Further files or globs that the test reads.")] = []
+    timeout: Annotated[Seconds, Meta(description="Seconds that one run may take.")] | None = None
+    checks: Annotated[bool, Meta(description="False leaves only the simulator's bounds check.")] = True
+    step_limit: Annotated[int, Meta(ge=1, le=2**53, description="Trips that a simulated loop may make.")] | None = None
+
+
 class BuildTable(Table, frozen=True):
     """What to build, and for which chips."""
 
@@ -102,6 +113,7 @@ class ProjectFile(Table, frozen=True):
     output: OutputTable = OutputTable()
     chip: dict[str, ChipTable] = {}
     kernel: dict[str, KernelTable] = {}
+    test: dict[str, TestTable] = {}
     toolchain: ToolchainTable = ToolchainTable()
     cache: CacheTable = CacheTable()
 

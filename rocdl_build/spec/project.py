@@ -28,6 +28,7 @@ from rocdl_build.spec.pipeline_files import find_pipeline
 from rocdl_build.spec.pipeline_loader import load_pipeline
 from rocdl_build.spec.settings import Layer
 from rocdl_build.spec.sources import SourceFinder
+from rocdl_build.spec.tests import TestSpec, load_test
 from rocdl_build.spec.toml_file import keys_of, read_toml
 from rocdl_build.spec.toolchain import Toolchain, find_toolchain
 
@@ -66,6 +67,7 @@ class ProjectSpec:
     owns_directory: bool = True
     # Inputs that are named and not there. Only a draft has any.
     missing: tuple[ConfigError, ...] = ()
+    tests: tuple[TestSpec, ...] = ()
 
 
 def find_project_file(start: Path | None) -> Path:
@@ -145,6 +147,11 @@ class _Loader:
             for name, table in (("", KernelTable()), *self.file.kernel.items()):
                 self._pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
         settings.check_names([*self.layers, self.forced], self.pipelines.values())
+        selectors = {name: kernel.selectors for name, kernel in kernels.items()}
+        tests = tuple(
+            load_test(name, table, self.origin / "test" / name, selectors, self.finder, self.file.build.timeout)
+            for name, table in self.file.test.items()
+        )
         return ProjectSpec(
             root=self.root,
             directory=self.directory,
@@ -155,6 +162,7 @@ class _Loader:
             timeout=self.file.build.timeout,
             owns_directory=owns_directory,
             missing=tuple(self.finder.missing),
+            tests=tests,
         )
 
     def _pipeline(self, name: str | None, origin: Origin) -> Pipeline:

@@ -19,9 +19,12 @@ class SourceFinder:
         self._root, self._build_folder, self._promised = root, build_folder, promised
         self.missing: list[ConfigError] = []
 
+    def path_of(self, name: str) -> Path:
+        return located(name, self._root)
+
     def named(self, name: str, origin: Origin) -> Path:
-        path = located(name, self._root)
-        if not self._is_there(path):
+        path = self.path_of(name)
+        if not self.is_there(path):
             self.missing.append(origin.error(f"there is no file {shown(path)}"))
         return path
 
@@ -48,16 +51,23 @@ class SourceFinder:
                 self.missing.append((project / "kernel" / name).error(unknown("kernel", name, found)))
         return dict(sorted(found.items()))
 
-    def _is_there(self, path: Path) -> bool:
+    def files(self, pattern: str) -> list[Path]:
+        """A file, wherever it is; or what a glob matches outside the build folder."""
+        if self.is_there(literal := self.path_of(pattern)):
+            return [literal]
+        paths = self._globbed(os.path.expanduser(pattern))
+        return [path for path in paths if not path.is_relative_to(self._build_folder)]
+
+    def is_there(self, path: Path) -> bool:
         return path in self._promised or os.path.isfile(path)
 
     def _matches(self, pattern: str, origin: Origin) -> list[Path]:
         literal = located(pattern, self._root)
-        is_literal = self._is_there(literal) or not glob.has_magic(pattern)
+        is_literal = self.is_there(literal) or not glob.has_magic(pattern)
         paths = [literal] if is_literal else self._globbed(os.path.expanduser(pattern))
         # A wide glob must not pick up our own stage files.
         paths = [path for path in paths if not path.is_relative_to(self._build_folder)]
-        if not any(map(self._is_there, paths)):
+        if not any(map(self.is_there, paths)):
             self.missing.append(origin.error(f"'{pattern}' matches no file outside the build folder"))
         return paths
 
@@ -68,7 +78,7 @@ class SourceFinder:
             name = path if os.path.isabs(pattern) else Path(os.path.relpath(path, self._root))
             if _would_match(name.parts, Path(pattern).parts):
                 paths.add(path)
-        return sorted(filter(self._is_there, paths))
+        return sorted(filter(self.is_there, paths))
 
 
 def _would_match(parts: Sequence[str], pattern: Sequence[str]) -> bool:

@@ -1,6 +1,5 @@
 """A worker process: reads jobs from one pipe and writes answers to another, until its executor closes."""
 
-import fcntl
 import os
 import resource
 import signal
@@ -12,23 +11,12 @@ import msgspec
 from rocdl_build.protocol import AnyJob
 from rocdl_build.spec.toolchain import Toolchain
 from rocdl_build.worker import bindings, toolkit
+from rocdl_build.worker.lifeline import die_with_parent
 
 # A context never frees an attribute, and code objects are attributes.
 JOBS_PER_CONTEXT = 100
 # Not 0, which is what a rewrite that ends its process would most likely give.
 _ANSWERED = 77
-
-
-def die_with_parent(lifeline: int) -> None:
-    """Has the kernel kill this process group when the pipe closes, even in the middle of LLVM."""
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
-    try:
-        os.read(lifeline, 1)
-    except BlockingIOError:
-        return
-    sys.exit()
 
 
 def in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:

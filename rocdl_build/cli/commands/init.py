@@ -21,6 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     files = {
         PROJECT_FILE: (TEMPLATES / PROJECT_FILE).read_bytes(),
         "kernels/fill.mlir": (TEMPLATES / "fill.mlir").read_bytes(),
+        "checks.py": (TEMPLATES / "checks.py.in").read_bytes(),
         "dodo.py": b"from rocdl_build.dodo import *\n",
         ".gitignore": b"build/\n",
     }
@@ -30,5 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             write_atomically(folder / name, data)
             print(f"wrote {shown(folder / name)}")
-    print("next: rocdl-build build" + ("" if folder == Path() else f" -C {shown(folder)}"))
+    where = "" if folder == Path() else f" -C {shown(folder)}"
+    print(f"next: rocdl-build build{where}, then rocdl-build test{where}")
     return 0

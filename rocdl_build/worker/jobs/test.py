@@ -1,0 +1,54 @@
+"""The job that runs one test, in a folder that holds only the test's own files."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from rocdl_build.digests import Blobs
+from rocdl_build.errors import Diagnostic
+from rocdl_build.protocol import NORMALISED, Place, Runnable, Tested, TestJob
+from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.testing.check_function import run_check
+from rocdl_build.worker.testing.check_lines import run_and_match
+from rocdl_build.worker.testing.watch import watch
+
+
+def run(job: TestJob, log: Log, blobs: Blobs) -> Tested:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        root = _lay_out(Path(scratch).resolve(), job.files)
+        findings = watch(functools.partial(_test, job, root), job, root)
+    for item in findings:
+        log.add(item if item.severity == "error" else _in_normalised_text(item, job.runnable))
+    log.stop_on_error()
+    return Tested()
+
+
+def _lay_out(scratch: Path, files: Mapping[str, bytes]) -> Path:
+    """Returns what stands for the project's folder. It lies deep enough for files that are above that."""
+    depth = max((Path(name).parts.count("..") for name in files), default=0)
+    root = scratch.joinpath(*["project"] * depth)
+    root.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+    return root
+
+
+def _test(job: TestJob, root: Path) -> list[Diagnostic]:
+    os.environ.update(job.settings.environment)
+    os.chdir(root)
+    return run_check(job, job.check, root) if job.check else run_and_match(job)
+
+
+def _in_normalised_text(warning: Diagnostic, runnable: Runnable) -> Diagnostic:
+    """A cached result outlives the source's line numbers."""
+    if warning.file != runnable.source:
+        return warning
+    for line, (_, *place) in msgspec.json.decode(runnable.places, type=dict[int, Place]).items():
+        if place == [warning.line, warning.column]:
+            return msgspec.structs.replace(warning, file=NORMALISED, line=line)
+    return warning
