@@ -152,8 +152,8 @@ class DoitProject:
         kernels = project.kernels if project else ()
         if unwritten := [kernel.source for kernel in kernels if kernel.name not in self._build.graph.kernels]:
             raise InvalidTask(
-                f"{shown(unwritten[0])} is not written yet, and a glob finds such a source only in a run with the default "
-                "reporter; name it in build.sources"
+                f"{shown(unwritten[0])} is not written yet, and a glob finds such a source only in a run with the "
+                "default reporter; name it in build.sources"
             )
 
     def _finish(self) -> bool:

@@ -36,7 +36,7 @@ def _mismatch(output: str, lines: Mapping[int, str], source: str) -> Diagnostic 
         printed.write_text(output, "utf-8")
         try:
             status = Matcher.from_opts(Options(str(checks), str(printed), allow_empty=True)).run()
-        except (re.error, NotImplementedError) as error:
+        except NotImplementedError as error:
             return Diagnostic("error", f"filecheck cannot use a CHECK line: {error}", source)
     if status == 0:
         return None
