@@ -84,7 +84,7 @@ VECTOR_SUM = (
 def test_an_integration_test_in_llvms_style(space, flags):
     done = run(space, vector_add(), *flags.split())
     assert without_addresses(done.out) == VECTOR_SUM
-    assert "warning" not in done.err and os.listdir(space.root) == ["src"]
+    assert done.err == "" and os.listdir(space.root) == ["src"]
 
 
 def test_unregistered_host_memory_is_a_warning(space):
@@ -137,7 +137,7 @@ def test_device_memory_and_async(space):
     %all = vector.load %host[%c0] : memref<5xi32>, vector<5xi32>
     vector.print %all : vector<5xi32>"""
     done = run(space, program(body, ""))
-    assert done.out == "closed opened ( -2, -1, 0, 1, 2 )\n" and "warning" not in done.err
+    assert done.out == "closed opened ( -2, -1, 0, 1, 2 )\n" and done.err == ""
 
 
 def test_tasks_start_each_other_deeper_than_python_could_nest(space):
@@ -184,7 +184,9 @@ def test_memrefs_print_as_mlir_runner_prints_them(space):
     view = "memref<2x2xf32, strided<[1, 3], offset: 1>>"
     beside.append(f"func.func private @printMemref2dF32({view}) attributes {{llvm.emit_c_interface}}")
     beside.append("func.func private @printMemrefShapeF32(memref<*xf32>) attributes {llvm.emit_c_interface}")
-    beside.append("func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64 attributes {llvm.emit_c_interface}")
+    beside.append(
+        "func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64 attributes {llvm.emit_c_interface}"
+    )
     body.append(f"""%view = memref.reinterpret_cast %F32 to offset: [1], sizes: [2, 2], strides: [1, 3] : memref<2x2x3xf32> to {view}
     call @printMemref2dF32(%view) : ({view}) -> ()
     call @printMemrefShapeF32(%anyF32) : (memref<*xf32>) -> ()

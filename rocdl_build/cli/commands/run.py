@@ -1,9 +1,7 @@
 """rocdl-build run"""
 
 import argparse
-import contextlib
 import functools
-import io
 import math
 import sys
 import tempfile
@@ -11,10 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from rocdl_build.build.result import Listener
 from rocdl_build.build.selection import Selection
 from rocdl_build.cli import running
 from rocdl_build.cli.commands import compile as compiling
-from rocdl_build.cli.output import print_diagnostics
+from rocdl_build.cli.output import is_terminal, print_diagnostics
+from rocdl_build.doit import runner
 from rocdl_build.errors import ConfigError
 from rocdl_build.executors.local import run_alone
 from rocdl_build.loading import read_runnable
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     compiling.add_arguments(parser, needs_output=False)
     add = parser.add_argument
     add("--on", choices=("sim", "gpu"), default="sim", help="where kernels run (default: sim)")
-    add("--timeout", type=_seconds, default=_DEFAULT_SECONDS, metavar="SECONDS", help="for `main` (default: 300)")
+    add("--timeout", type=_seconds, default=_DEFAULT_SECONDS, metavar="SECONDS", help="for main (default: %(default)s)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -54,14 +54,23 @@ def run(arguments: argparse.Namespace) -> int:
         if len(targets := project.kernels[0].targets) > 1:
             names = ", ".join(target.id for target in targets)
             raise ConfigError(f"--chip: a program runs on one target, and this selects {names}")
-        with contextlib.redirect_stdout(io.StringIO()):  # the build's closing line
-            if status := running.run_build(project, arguments, Selection()):
-                return status
+        if not _build(project, arguments):
+            return 1
         program = _run_built(project, arguments)
     sys.stdout.buffer.write(program.output)
     sys.stdout.flush()
     print_diagnostics(program.diagnostics)
     return 0 if program.ok else 1
+
+
+def _build(project: ProjectSpec, arguments: argparse.Namespace) -> bool:
+    """A log gets no progress lines, so that a run with nothing to say says nothing."""
+    with running.progress() as progress:
+        listener = progress if is_terminal(sys.stderr) else Listener()
+        result = runner.run_build(project, running.options_of(arguments), Selection(), listener)
+    print_diagnostics(result.diagnostics)
+    running.write_summary(result, arguments, {})
+    return result.ok
 
 
 def _run_built(project: ProjectSpec, arguments: argparse.Namespace) -> ProgramRun:
