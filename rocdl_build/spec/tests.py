@@ -48,6 +48,8 @@ def load_test(
     if not kernels:
         known = [selector for names in selectors.values() for selector in names]
         finder.missing.append((origin / "kernel").error(unknown("kernel", wanted, known)))
+    if table.step_limit is not None and not table.checks:
+        raise (origin / "step-limit").error("has no effect with checks = false")
     files: list[Path] = []
     missing: dict[Path, ConfigError] = {}
     check = None

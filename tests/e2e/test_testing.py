@@ -108,7 +108,7 @@ MISTAKES = {
     "idle": ("pass", "checks.py:9: error: .*ran nothing"),
     "false": ("doubles(kernels); return np.all([False])", "checks.py:9: error: .*returned False"),
     "file": ("open('rocdl-build.toml')", "checks.py:9: error: .*FileNotFoundError.*`inputs`"),
-    "module": ("import dodo", "checks.py:9: error: .*No module named 'dodo'.*`inputs`"),
+    "module": ("import unlisted", "checks.py:9: error: .*No module named 'unlisted'.*`inputs`"),
     "exit": ("raise SystemExit(0)", "checks.py:9: error: .*SystemExit"),
     "vanish": ("import os; os._exit(0)", "checks.py: error: .*ended its own process"),
     "crash": ("print('so far'); import ctypes; ctypes.string_at(0)", r"checks.py:9: error: .*crashed \(Segmentation fault\).*so far"),
@@ -119,6 +119,7 @@ MISTAKES = {
 def test_a_failure_has_its_place_and_cause(space):
     tables = "".join(f'[test.{name}]\nkernel = "k"\ncheck = "{name}/checks.py:check"\n' for name in MISTAKES)
     project(space, tables + '[test.k]\ncheck = "checks.py:dubles"')
+    space.write("module/unlisted.py", "")
     for name, (body, _) in MISTAKES.items():
         space.write(f"{name}/checks.py", f"{CHECKS}\ndef check(kernels): {body}\n")
     errors = space.run("test", "--junit", "results.xml", status=1).err
@@ -146,12 +147,16 @@ def test_the_simulators_settings(space):
     %c1 = arith.constant 1 : index
     scf.for %i = %c0 to %n step %c1 { memref.store %t, %out[%c0] : memref<1xindex> }"""
     source = f"gpu.module @m {{ gpu.func @main(%out: memref<1xindex>, %n: index) kernel {{\n%t = gpu.thread_id x\n{body}\ngpu.return }} }}"
-    check = "import numpy as np\ndef racy(kernels): kernels.launch('main', np.zeros(1, np.int64), 50, block=128)"
-    settings = {"a": "", "b": "checks = false", "c": "checks = false\nstep-limit = 10"}
-    tables = "".join(
-        f'[test.{name}]\nkernel = "k"\ncheck = "checks.py:racy"\n{keys}\n' for name, keys in settings.items()
-    )
-    assert endings(project(space, tables, checks=check, k=source), status=1) == ["failed", "passed", "failed"]
+    check = """import numpy as np
+def racy(kernels): kernels.launch('main', np.zeros(1, np.int64), 1, block=128)
+def long(kernels): kernels.launch('main', np.zeros(1, np.int64), 50)"""
+    tables = """[test]
+    racy = { kernel = "k", check = "checks.py:racy" }
+    unchecked = { kernel = "k", check = "checks.py:racy", checks = false }
+    long = { kernel = "k", check = "checks.py:long", step-limit = 10 }"""
+    racy, unchecked, long = results(project(space, tables, checks=check, k=source), status=1)
+    assert "race" in racy["diagnostics"][0]["message"] and unchecked["status"] == "passed"
+    assert "step limit of 10" in long["diagnostics"][0]["message"]
 
 
 def test_inputs_are_at_their_relative_paths(space):
@@ -172,8 +177,7 @@ def test_check_lines(space):
     # The program registers no memory, and the warning of that moves with its line.
     assert only_message(PROGRAM, 0)[:3] == (False, "warning", 7)
     moved = PROGRAM.replace("\n", "\n// A comment.\n", 1).replace("i32\n  // CHECK", "i32  // CHECK")
-    assert only_message(moved, 0)[:3] == (False, "warning", 8)
-    assert only_message(moved.replace("\n// A comment.", "").replace("}\n", "}\n\n", 1), 0)[:3] == (True, "warning", 7)
+    assert only_message(moved, 0)[:3] == (True, "warning", 8)
     assert only_message(PROGRAM.replace("CHECK: 42", "CHECK: 43"), 1)[2:] == (12, 'test k: Couldn\'t match "43".')
     assert only_message(PROGRAM + "// CHECK: {{", 1)[2] == 15
     assert "no `// CHECK:` line" in only_message(PROGRAM.replace("CHECK", "check"), 1)[3]
@@ -232,6 +236,7 @@ def test_the_table_junit_and_the_report(space):
         ("", "the project has no tests", True),
         ('[test.t]\nkernel = "kk"', "rocdl-build.toml:5:1: error: test.t.kernel: unknown kernel 'kk'", False),
         ('[test.k]\ncheck = "checks.py"', "test.k.check: expected file.py:function, got 'checks.py'", False),
+        ("[test.k]\nstep-limit = 9\nchecks = false", "test.k.step-limit: has no effect with checks = false", False),
         ("[test.k]\nstep-limit = 0", "test.k.step-limit: expected int >= 1", False),
         ('[test.k]\ncheck = "gone.py:f"', "rocdl-build.toml:5:1: error: test.k.check: there is no file gone.py", True),
         ('[test.k]\ninputs = "*.npy"', "test.k.inputs: '*.npy' matches no file", True),

@@ -1,6 +1,7 @@
 """The job that runs one test, in a folder that holds only the test's own files."""
 
 import functools
+import importlib
 import os
 import tempfile
 from collections.abc import Mapping
@@ -15,6 +16,10 @@ from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.testing.check_function import run_check
 from rocdl_build.worker.testing.check_lines import run_and_match
 from rocdl_build.worker.testing.watch import watch
+
+# A worker imports this file before it forks, so these are loaded once and not by each test.
+for _module in ("rocdl_build.runtime.sim", "rocdl_build.worker.jobs.export", "numpy.random", "numpy.testing"):
+    importlib.import_module(_module)
 
 
 def run(job: TestJob, log: Log, blobs: Blobs) -> Tested:
