@@ -53,7 +53,7 @@ def result_of(
     if status in SUCCESSES:
         return TestResult.of(rule, "passed", warnings, status != "built", known.by_name[rule.name].seconds)
     errors = [error for other in with_ancestors([rule]) for error in errors_of.get(other.name, ())]
-    return TestResult.of(rule, "failed" if known.is_ready_for(rule) else "not-built", errors)
+    return TestResult.of(rule, "failed" if status == "failed" else "not-built", errors)
 
 
 class _Stamped(msgspec.Struct, frozen=True):
@@ -83,7 +83,7 @@ class LastResults:
         write_atomically(self._folder.state / _FILE, data, self._folder.state / "partial" / _FILE)
 
     def _stamp(self, rule: TestRule, result: TestResult, known: Outcomes) -> Digest | None:
-        if not known.is_ready_for(rule):
+        if result.status == "not-built" or not known.is_ready_for(rule):
             return None
         try:
             recipe = rule.recipe(known)

@@ -200,6 +200,7 @@ def test_variants_selection_and_shards(space):
     assert [path.parent.name for path in space.out.rglob("*.hsaco")] == ["gfx1100"]
     everything = ran()
     assert len(everything) == 6 and sorted(ran("--shard", "1/2") + ran("--shard", "2/2")) == sorted(everything)
+    space.run("resume", "build/k.opt-level-1/gfx942/02-device.mlir", "-o", "edited")
     assert "no test to run" in space.run("test", "--shard", "1/999999").out
     assert "no test is for these kernels" in space.run("test", "--kernel", "other", status=2).err
 
