@@ -286,8 +286,8 @@ class TestJob(Job[Tested], frozen=True, tag="test"):
     timeout: float
 
     def time_limit(self, usual: float) -> float:
-        """The job keeps its own time, since it can say where the test had got to."""
-        return self.timeout + usual
+        """The job keeps its own time, since it can say where the test had got to. This is the last resort."""
+        return self.timeout + 60
 
 
 AnyJob = (

@@ -102,6 +102,7 @@ def test_a_failure_is_not_cached_and_tests_leave_the_build_alone(space, tmp_path
 
 MISTAKES = {
     "bare": ("doubles(kernels, block=2)", r"checks.py:7: error: .*: assert data.tolist\(\) == .*called from checks.py:9\n.*it became 2.0 on gfx942"),
+    "long": ("assert (\n1\n== 3)", r"checks.py:\d+: error: .*: assert 1 == 3"),
     "fault": ("doubles(kernels, block=65)", r"kernels/k.mlir:4:\d+: error: .*called from checks.py:5"),
     "argument": ("kernels.launch('main', np.zeros(64))", "checks.py:9: error: .*dtype is float64, not float32"),
     "keyword": ("kernels.launch('main', blocks=2)", "checks.py:9: error: .*TypeError: .*'blocks'"),
@@ -180,6 +181,11 @@ def test_check_lines(space):
     assert only_message(moved, 0)[:3] == (True, "warning", 8)
     assert only_message(PROGRAM.replace("CHECK: 42", "CHECK: 43"), 1)[2:] == (12, 'test k: Couldn\'t match "43".')
     assert only_message(PROGRAM + "// CHECK: {{", 1)[2] == 15
+    endless = PROGRAM.replace("  return", "  cf.br ^loop\n^loop:\n  cf.br ^loop")
+    assert re.search(
+        r"time limit of 4 s.*\n.*it printed:\n +42",
+        project(space, "[test.k]\ntimeout = 4", k=endless).run("test", status=1).err,
+    )
     assert "no `// CHECK:` line" in only_message(PROGRAM.replace("CHECK", "check"), 1)[3]
 
 

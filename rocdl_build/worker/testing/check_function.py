@@ -1,5 +1,7 @@
 """Calls a test's `check`, and says where in the user's files it failed."""
 
+import ast
+import contextlib
 import importlib.machinery
 import importlib.util
 import os
@@ -91,7 +93,7 @@ def _explain(error: BaseException, check: CheckFunction, names: dict[str, str]) 
         return Bug.of(error).diagnostic()
     hints = [_INPUTS_HINT] if isinstance(error, FileNotFoundError | ImportError) else []
     file, line = places[0] if places else (check.file, 0)
-    message = _message(error, frames[-1].line if frames else None)
+    message = _message(error, frames[-1] if frames else None)
     return Diagnostic("error", _as_utf8(message[:_LONGEST_MESSAGE]), file, line, notes=(*callers[1:], *hints))
 
 
@@ -105,11 +107,22 @@ def _is_ours(stack: Sequence[traceback.FrameSummary], names: dict[str, str]) -> 
     return False
 
 
-def _message(error: BaseException, line: str | None) -> str:
+def _message(error: BaseException, frame: traceback.FrameSummary | None) -> str:
     text = error.diagnostic.message if isinstance(error, ConfigError) else str(error).strip()
     if isinstance(error, AssertionError | ConfigError):
-        return text or line or "an assertion failed"
+        return text or (frame and _statement(frame)) or "an assertion failed"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _statement(frame: traceback.FrameSummary) -> str | None:
+    """The frame's line, or all of an `assert` that has several."""
+    with contextlib.suppress(OSError, SyntaxError, ValueError):  # the test may have changed its own file
+        for node in ast.walk(ast.parse(Path(frame.filename).read_bytes())):
+            if isinstance(node, ast.Assert):
+                lines = range(node.lineno, (node.end_lineno or 0) + 1)
+                if len(lines) > 1 and frame.lineno in lines:
+                    return ast.unparse(node)
+    return frame.line
 
 
 def _warning(item: warnings.WarningMessage, source: str, check: CheckFunction, names: dict[str, str]) -> Diagnostic:

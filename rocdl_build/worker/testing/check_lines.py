@@ -20,7 +20,7 @@ def run_and_match(job: TestJob) -> list[Diagnostic]:
     source = job.runnable.source
     if not job.check_lines:
         return [Diagnostic("error", "the source has no `// CHECK:` line, and the test has no `check`", source)]
-    program = run_main(job.runnable, job.settings, run_here)
+    program = run_main(job.runnable, job.settings, run_here, job.timeout)
     output = program.output.decode("utf-8", "replace")
     print(output)  # to be shown if the test fails
     mismatch = _mismatch(output, job.check_lines, source) if program.ok else None

@@ -1,5 +1,6 @@
 """Runs a test in a process of its own, so that a crash or a hang still has a place, and what was printed."""
 
+import contextlib
 import faulthandler
 import multiprocessing
 import os
@@ -7,6 +8,8 @@ import re
 import signal
 import sys
 import tempfile
+import textwrap
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,7 +21,7 @@ from rocdl_build.worker.lifeline import die_with_parent
 
 Test = Callable[[], list[Diagnostic]]
 _SHOWN_BYTES = 4000
-_SECONDS_TO_DIE = 5
+_GRACE_SECONDS = 5
 
 
 def watch(test: Test, job: TestJob, root: Path) -> list[Diagnostic]:
@@ -27,13 +30,15 @@ def watch(test: Test, job: TestJob, root: Path) -> list[Diagnostic]:
         output, stack, answer = (Path(folder, name) for name in ("output", "stack", "answer"))
         output.touch()
         stack.touch()
-        status = _run(lambda: _serve(test, output, stack, answer), job.timeout)
+        # `main` keeps its own time, and so its output.
+        timeout = job.timeout if job.check else job.timeout + _GRACE_SECONDS
+        status = _run(lambda: _serve(test, output, stack, answer), timeout)
         if status == 0 and answer.exists():
             findings = msgspec.msgpack.decode(answer.read_bytes(), type=list[Diagnostic])
         else:
             findings = [Diagnostic("error", _cause_of_death(status, job.timeout), *_last_place(stack, job, root))]
         printed = _end_of(output)
-    notes = (f"it printed:\n{printed}",) if printed else ()
+    notes = (f"it printed:\n{textwrap.indent(printed, '    ')}",) if printed else ()
     return [
         msgspec.structs.replace(item, notes=(*item.notes, *notes)) if item.severity == "error" else item
         for item in findings
@@ -52,18 +57,23 @@ def _run(serve: Callable[[], None], timeout: float) -> int | None:
 
     process = multiprocessing.get_context("fork").Process(target=start)
     process.start()
-    try:
-        process.join(timeout)
-        status = process.exitcode
-        if status is None and process.pid:
-            os.kill(process.pid, signal.SIGABRT)  # has it write its stack
-            process.join(_SECONDS_TO_DIE)
-        return status
-    finally:
-        os.close(lifeline)  # ends whatever the test has started
-        os.close(theirs)
-        process.kill()
-        process.join()
+    has_ended, is_late = threading.Event(), threading.Event()
+
+    def keep_time() -> None:
+        if not has_ended.wait(timeout) and process.pid:
+            is_late.set()
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGABRT)  # has it write its stack
+            has_ended.wait(_GRACE_SECONDS)
+            process.kill()
+
+    # With a timeout of its own, `join` would also wait for the test's forks.
+    threading.Thread(target=keep_time, daemon=True).start()
+    process.join()
+    has_ended.set()
+    os.close(lifeline)  # ends whatever the test has started
+    os.close(theirs)
+    return None if is_late.is_set() else process.exitcode
 
 
 def _serve(test: Test, output: Path, stack: Path, answer: Path) -> None:
