@@ -411,3 +411,58 @@ def test_host_code_shares_and_registers_memory(hip, device):
 def test_arguments_that_do_not_fit_the_code_object(device):
     with pytest.raises(ConfigError, match=r"'idle' takes parameters of \[\] bytes, and its arguments come to \[4\]"):
         device.launch_from_host(Launch("more", "idle", (1, 1, 1), (4, 3, 2)), [b"1234"])
+
+
+# The commands
+
+PROGRAM = """
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @axpy(%a: f32, %x: memref<?xf32>, %y: memref<?xf32>) kernel { gpu.return }
+  }
+  func.func @double(%x: memref<?xf32>) {
+    %c1 = arith.constant 1 : index
+    %c3 = arith.constant 3 : index
+    %a = arith.constant 1.0 : f32
+    gpu.launch_func @kernels::@axpy blocks in (%c1, %c1, %c1) threads in (%c3, %c1, %c1)
+        args(%a : f32, %x : memref<?xf32>, %x : memref<?xf32>)
+    return
+  }
+  func.func @main() {
+    %c3 = arith.constant 3 : index
+    %value = arith.constant 1.25 : f32
+    %x = memref.alloc(%c3) : memref<?xf32>
+    affine.for %i = 0 to 3 { memref.store %value, %x[%i] : memref<?xf32> }
+    %unranked = memref.cast %x : memref<?xf32> to memref<*xf32>
+    gpu.host_register %unranked : memref<*xf32>
+    %mapped = call @mgpuMemGetDeviceMemRef1dFloat(%x) : (memref<?xf32>) -> memref<?xf32>
+    call @double(%mapped) : (memref<?xf32>) -> ()
+    // CHECK: [2.5, 2.5, 2.5]
+    call @printMemrefF32(%unranked) : (memref<*xf32>) -> ()
+    return
+  }
+  func.func private @mgpuMemGetDeviceMemRef1dFloat(memref<?xf32>) -> memref<?xf32>
+  func.func private @printMemrefF32(memref<*xf32>)
+}
+"""
+
+
+def test_run_call_and_test_reach_the_gpu(hip, space):
+    """The kernel is empty, so only its imitation gives these values."""
+    hip.install(IMITATIONS)
+    space.project(["gfx942"], '[test.k]\nkernel = "k"', k=PROGRAM)
+    assert "[2.5, 2.5, 2.5]" in " ".join(
+        space.run("run", "kernels/k.mlir", "--chip", "gfx942", "--on", "gpu").out.split()
+    )
+    space.run("test", "--on", "gpu")
+    x = floats(3)
+    load_kernels(space.out, "k", on="gpu").call("double", x)
+    assert x.tolist() == [0, 2, 4]
+    assert len(hip.calls("hipModuleLaunchKernel")) == 3
+
+
+@pytest.mark.parametrize("command", [["run", "kernels/k.mlir", "--chip", "gfx942"], ["test"]], ids=["run", "test"])
+def test_the_commands_say_that_the_gpu_is_another_chip(hip, space, command):
+    hip.install(IMITATIONS, ["gfx1100"])
+    done = space.project(["gfx942"], '[test.k]\nkernel = "k"', k=PROGRAM).run(*command, "--on", "gpu", status=2)
+    assert "no GPU here can run code for gfx942: device 0 is gfx1100, another chip" in done.err
