@@ -264,12 +264,12 @@ def test_a_pass_is_shared_and_runs_on_a_cluster(space, tmp_path):
     assert endings(other, *remote, env={"ROCDL_BUILD_CACHE": str(tmp_path / "empty")}) == ["cached"]
 
 
-IMITATION = "KERNEL(main) { auto data = dispatch.memref<float>(); for (int i = 0; i < 64; i++) data[i] *= FACTOR; }"
+IMITATION = "KERNEL(main) { auto data = dispatch.memref<float>(); for (int i = 0; i < 64; i++) data[i] *= 2; }"
 
 
 def test_on_a_gpu(space, hip, tmp_path):
     flags = ["--on", "gpu", "--remote-cache", f"file://{tmp_path}/shared"]
-    hip.install(IMITATION.replace("FACTOR", "2"))
+    hip.install(IMITATION)
     project(space, chips=["gfx942", "gfx1100"])
     assert endings(space) == ["passed", "passed"]
     assert (endings(space, *flags), endings(space, *flags)) == (["passed", "skipped"], ["cached", "skipped"])
