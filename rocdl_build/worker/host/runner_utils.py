@@ -5,53 +5,54 @@ import sys
 import time
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.signature import Element, parse_kind
 from rocdl_build.worker.host.native import I64, POINTER, MemRef, Supplied
 
-_DTYPES: dict[str, Any] = {
-    "I8": np.int8,
-    "I16": np.int16,
-    "I32": np.int32,
-    "I64": np.int64,
-    "Ind": np.uint64,
-    "F16": np.float16,
-    "BF16": ml_dtypes.bfloat16,
-    "F32": np.float32,
-    "F64": np.float64,
-    "C32": np.complex64,
-    "C64": np.complex128,
+# The element type that each suffix stands for. An index prints as unsigned.
+_ELEMENTS = {
+    "I8": "i8",
+    "I16": "i16",
+    "I32": "i32",
+    "I64": "i64",
+    "Ind": "ui64",
+    "F16": "f16",
+    "BF16": "bf16",
+    "F32": "f32",
+    "F64": "f64",
+    "C32": "complex<f32>",
+    "C64": "complex<f64>",
 }
 _RANKS = range(5)
 # Other types must be equal.
-_RELATIVE_TOLERANCES = {"float32": 1e-6, "float64": 1e-12}
+_RELATIVE_TOLERANCES = {"f32": 1e-6, "f64": 1e-12}
 _MOST_MISMATCHES_SHOWN = 10
 
 
 def functions() -> dict[str, Supplied]:
     supplied = {"_mlir_ciface_nanoTime": Supplied(time.time_ns, (), I64)}
-    for suffix, dtype in _DTYPES.items():
-        supplied |= _functions_for(suffix, np.dtype(dtype))
+    for suffix, element in _ELEMENTS.items():
+        supplied |= _functions_for(suffix, element)
     return supplied
 
 
-def _functions_for(suffix: str, dtype: np.dtype[Any]) -> dict[str, Supplied]:
+def _functions_for(suffix: str, element: str) -> dict[str, Supplied]:
     def print_unranked(memref: MemRef) -> None:
-        _print("Unranked Memref", memref, dtype)
+        _print("Unranked Memref", memref, element)
 
     def print_ranked(rank: int) -> Supplied:
-        return Supplied(lambda descriptor: _print("Memref", MemRef.at(descriptor, rank), dtype), (POINTER,))
+        return Supplied(lambda descriptor: _print("Memref", MemRef.at(descriptor, rank), element), (POINTER,))
 
     def print_shape(address: int) -> None:
         sys.stdout.write(f"Unranked Memref {_layout(MemRef.unranked_at(address))}\n")
 
     def verify(rank: int, actual: int, expected: int) -> int:
-        return _mismatches(MemRef.at(actual, rank), MemRef.at(expected, rank), dtype)
+        return _mismatches(MemRef.at(actual, rank), MemRef.at(expected, rank), element)
 
     def verify_unranked(actual: int, expected: int) -> int:
-        return _mismatches(MemRef.unranked_at(actual), MemRef.unranked_at(expected), dtype)
+        return _mismatches(MemRef.unranked_at(actual), MemRef.unranked_at(expected), element)
 
     return {
         f"printMemref{suffix}": Supplied(lambda rank, at: print_unranked(MemRef.at(at, rank)), (I64, POINTER)),
@@ -63,6 +64,12 @@ def _functions_for(suffix: str, dtype: np.dtype[Any]) -> dict[str, Supplied]:
     }
 
 
+def _read(memref: MemRef, element: str) -> Array:
+    kind = parse_kind(element)
+    assert isinstance(kind, Element)
+    return memref.read(kind.dtype)
+
+
 def _layout(memref: MemRef) -> str:
     return (
         f"base@ = {memref.aligned:#x} rank = {len(memref.sizes)} offset = {memref.offset} "
@@ -70,8 +77,8 @@ def _layout(memref: MemRef) -> str:
     )
 
 
-def _print(title: str, memref: MemRef, dtype: np.dtype[Any]) -> None:
-    data = _nested(np.atleast_1d(memref.read(dtype)), depth=1)
+def _print(title: str, memref: MemRef, element: str) -> None:
+    data = _nested(np.atleast_1d(_read(memref, element)), depth=1)
     sys.stdout.write(f"{title} {_layout(memref)} data = \n{data}\n")
 
 
@@ -95,14 +102,14 @@ def _number(value: Any) -> str:
     return "-nan" if math.isnan(number) and math.copysign(1, number) < 0 else f"{number:g}"
 
 
-def _mismatches(actual: MemRef, expected: MemRef, dtype: np.dtype[Any]) -> int:
+def _mismatches(actual: MemRef, expected: MemRef, element: str) -> int:
     """How many elements differ, or -1 if the layouts do."""
     if (actual.offset, actual.sizes, actual.strides) != (expected.offset, expected.sizes, expected.strides):
         sys.stderr.write(f"{_layout(actual)}\n{_layout(expected)}\n")
         return -1
-    got, wanted = actual.read(dtype), expected.read(dtype)
+    got, wanted = _read(actual, element), _read(expected, element)
     with np.errstate(all="ignore"):
-        if tolerance := _RELATIVE_TOLERANCES.get(dtype.name):
+        if tolerance := _RELATIVE_TOLERANCES.get(element):
             agrees = np.isfinite(got) & np.isfinite(wanted) & (abs(got - wanted) <= tolerance * abs(wanted))
         else:
             agrees = got == wanted

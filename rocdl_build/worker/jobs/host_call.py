@@ -12,6 +12,7 @@ import msgspec
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import HostCalled, HostCallJob
+from rocdl_build.runtime import sim  # noqa: F401  # imported once for the worker, not once for each fork
 from rocdl_build.worker import bindings
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.host import child, reporting
