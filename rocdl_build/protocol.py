@@ -121,12 +121,30 @@ class Exported(Result, frozen=True, tag="exported"):
     modules: Digest
 
 
+class Returned(Struct, frozen=True):
+    """One result of a host function: its elements in row-major order. A scalar or a vector has no shape."""
+
+    data: bytes
+    shape: tuple[int, ...] = ()
+
+
 class HostCalled(Result, frozen=True, tag="host_called"):
-    output: Digest
+    """It holds its content, since it is never stored."""
+
+    # What was printed, up to the fault if there is one.
+    output: bytes = b""
+    # HostCallJob.memory afterwards.
+    memory: tuple[bytes, ...] = ()
+    results: tuple[Returned, ...] = ()
+    # These have their places in the source.
+    warnings: tuple[Diagnostic, ...] = ()
+    error: Diagnostic | None = None
+    # The error is that the device cannot be used, so nothing has run.
+    lacks_device: bool = False
 
 
 class Tested(Result, frozen=True, tag="tested"):
-    output: Digest
+    """The test passed. One that fails has no result, so no cache can keep it."""
 
 
 AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
@@ -138,6 +156,10 @@ class Job(Struct, Generic[R_co], frozen=True, kw_only=True, tag_field="kind"):
 
     # The job may leave state behind, so it runs in a process of its own.
     apart: bool = True
+
+    def time_limit(self, usual: float) -> float:
+        """The seconds after which its worker is stopped."""
+        return usual
 
 
 class ParseJob(Job[Parsed], frozen=True, tag="parse"):
@@ -223,15 +245,49 @@ class ExportJob(Job[Exported], frozen=True, tag="export"):
     ir: bytes
 
 
+class Stretch(Struct, frozen=True):
+    """A copy of memory that one or more arguments cover, and where the caller has it."""
+
+    address: int
+    data: bytes
+
+
+class StretchPointer(Struct, frozen=True):
+    # A position in HostCallJob.memory, and the bytes from that stretch's start.
+    stretch: int
+    offset: int
+
+
 class HostCallJob(Job[HostCalled], frozen=True, tag="host_call"):
     runnable: Runnable
     settings: RunSettings
-    function: str
+    # None runs `main` as a program, which prints its result.
+    function: str | None
+    # A memref is all the fields of its descriptor, whatever the calling convention.
+    arguments: tuple[bytes | StretchPointer, ...] = ()
+    memory: tuple[Stretch, ...] = ()
+    # In seconds.
+    timeout: float | None = None
+
+
+class CheckFunction(Struct, frozen=True):
+    file: str
+    name: str
 
 
 class TestJob(Job[Tested], frozen=True, tag="test"):
     runnable: Runnable
     settings: RunSettings
+    # Without one, `main` runs and must print what `check_lines` say. Those are by line number.
+    check: CheckFunction | None
+    check_lines: dict[int, str]
+    # By path from the project's folder.
+    files: dict[str, bytes]
+    timeout: float
+
+    def time_limit(self, usual: float) -> float:
+        """The job keeps its own time, since it can say where the test had got to. This is the last resort."""
+        return self.timeout + 60
 
 
 AnyJob = (
