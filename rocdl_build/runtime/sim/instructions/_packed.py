@@ -17,7 +17,7 @@ _FP8 = {
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
-_NARROWER = {"fp4": ml_dtypes.float4_e2m1fn, "fp6": ml_dtypes.float6_e2m3fn, "bf6": ml_dtypes.float6_e3m2fn}
+_FP4 = {"fp4": ml_dtypes.float4_e2m1fn}
 
 
 def float_format(name: str, chip: Chip) -> np.dtype[Any]:
@@ -27,7 +27,7 @@ def float_format(name: str, chip: Chip) -> np.dtype[Any]:
             raise NotModelled(f"{name} for {chip.name}, which does not say which format that is")
         prefix = "f8E4M3" if name == "fp8" else "f8E5M2"
         return np.dtype(next(_FP8[each] for each in chip.fp8 if each.startswith(prefix)))
-    return np.dtype((FLOATS | _NARROWER)[name])
+    return np.dtype((FLOATS | _FP4)[name])
 
 
 def _fields(value: Array, kind: Type, bits: int) -> Array:

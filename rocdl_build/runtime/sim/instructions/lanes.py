@@ -22,7 +22,7 @@ def from_lanes(threads: Threads, value: Array, kind: Type, lanes: Array) -> Valu
     )
 
 
-def _first_active_lane(threads: Threads) -> Array:
+def first_active_lane(threads: Threads) -> Array:
     return np.repeat(threads.by_wave(threads.active.mask).argmax(axis=1), threads.wave)
 
 
@@ -35,13 +35,13 @@ def ballot(threads: Threads, op: Instruction, condition: Array) -> Array:
 
 @models("rocdl.readfirstlane")
 def read_first_lane(threads: Threads, op: Instruction, value: Array) -> Value:
-    return from_lanes(threads, value, op.type, _first_active_lane(threads))
+    return from_lanes(threads, value, op.type, first_active_lane(threads))
 
 
 @models("rocdl.readlane")
 def read_lane(threads: Threads, op: Instruction, value: Array, lane: Array) -> Value:
     """The instruction takes one lane for the whole wave. The back end uses the first active lane's choice."""
-    chosen = from_lanes(threads, lane, op.types[1], _first_active_lane(threads))
+    chosen = from_lanes(threads, lane, op.types[1], first_active_lane(threads))
     return from_lanes(threads, value, op.type, chosen % threads.wave)
 
 
