@@ -47,7 +47,7 @@ def test_a_resource_may_cover_less_than_its_buffer_but_not_more(space):
     out = np.full(16, -1, np.float32)
     kernels.launch("main", numbers(16), out, block=(4,))
     assert list(out) == [*numbers(10), *[0] * 6]
-    with pytest.raises(rocdl_build.KernelFault, match="read outside .* 8 bytes at offset 32, and it has 36"):
+    with pytest.raises(rocdl_build.KernelFault, match=r"read outside .* 8 bytes at offset 32, and it has 36"):
         kernels.launch("main", numbers(9), out, block=(4,))
 
 
@@ -65,7 +65,9 @@ def test_a_scalar_offset_is_modelled_where_chips_agree(space):
     out = np.zeros(4, np.float32)
     kernels.launch("main", numbers(6), out, block=(4,))
     assert list(out) == [3, 4, 5, 6]
-    with pytest.raises(rocdl_build.KernelFault, match="does not model an access that only its scalar offset takes past the end"):
+    with pytest.raises(
+        rocdl_build.KernelFault, match="does not model an access that only its scalar offset takes past the end"
+    ):
         kernels.launch("main", numbers(5), out, block=(4,))
 
 

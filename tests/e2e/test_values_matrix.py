@@ -11,10 +11,18 @@ from support import ROOT, kernel
 import rocdl_build
 
 DTYPES = {
-    **{"f16": np.float16, "f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16},
-    **{"i4": np.int8, "i8": np.int8, "i16": np.int16, "i32": np.int32},
-    **{"f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E5M2": ml_dtypes.float8_e5m2},
-    **{"f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz, "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz},
+    "f16": np.float16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "bf16": ml_dtypes.bfloat16,
+    "i4": np.int8,
+    "i8": np.int8,
+    "i16": np.int16,
+    "i32": np.int32,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
 RANDOM = np.random.default_rng(0)
 
@@ -69,7 +77,7 @@ def mfma_input(matrices):
 
 
 def mfma_output(matrices, element):
-    blocks, size, _ = matrices.shape
+    _, size, _ = matrices.shape
     lanes = np.zeros((64, matrices.size // 64), matrices.dtype)
     for block, i, j in np.ndindex(matrices.shape):
         if element == "f64":
@@ -130,7 +138,9 @@ def test_every_mfma(space, chip):
 
 def test_mfma_broadcasts_blocks_and_negates(space):
     blocks_of_b = {
-        **{"bcast_first_32": [0, 1, 0, 1], "bcast_second_32": [2, 3, 2, 3], "rotate_16_right": [1, 2, 3, 0]},
+        "bcast_first_32": [0, 1, 0, 1],
+        "bcast_second_32": [2, 3, 2, 3],
+        "rotate_16_right": [1, 2, 3, 0],
         **{f"bcast_{nth}_16": [n] * 4 for n, nth in enumerate(["first", "second", "third", "fourth"])},
     }
     blocks_of_a = {(1, 0): [0, 0, 2, 2], (1, 1): [1, 1, 3, 3], (2, 2): [2] * 4}

@@ -23,6 +23,7 @@ class Instruction:
         self.is_call = op.name == "llvm.call" and "callee" in op.attributes
         # Threads that have left a loop still need the value that they last gave it.
         self.is_used_elsewhere = is_used_elsewhere
+        self.is_atomic = bool(self.attributes.get("ordering"))
         self._types = types
         # For an op to keep what it has worked out from its attributes.
         self.memo: Any = None
@@ -62,6 +63,7 @@ class Code:
             own = {result for op in block.ops for result in op.results}
             used_elsewhere |= {operand for op in block.ops for operand in op.operands} - own
         self.blocks = [_block(block, function.types, used_elsewhere) for block in function.blocks]
+        _mark_first_guesses([op for block in self.blocks for op in block.body])
         graph: nx.DiGraph[int] = nx.DiGraph()
         graph.add_node(0)
         graph.add_edges_from((n, after) for n, block in enumerate(self.blocks) for after in block.terminator.successors)
@@ -96,6 +98,14 @@ class Code:
 def _block(block: program.Block, types: Sequence[str], used_elsewhere: set[int]) -> Block:
     *body, terminator = (Instruction(op, types, not used_elsewhere.isdisjoint(op.results)) for op in block.ops)
     return Block(block.arguments, tuple(body), terminator)
+
+
+def _mark_first_guesses(ops: Sequence[Instruction]) -> None:
+    """An atomic that is lowered to a compare-and-swap loop starts with a plain load. That is no race."""
+    swaps = {op.place for op in ops if op.name.endswith((".cmpxchg", ".cmpswap")) and op.place[1]}
+    for op in ops:
+        if op.name.endswith(".load") and op.place in swaps:
+            op.is_atomic = True
 
 
 def _can_wait(op: Instruction) -> bool:

@@ -75,7 +75,7 @@ def _load(threads: Threads, op: Instruction, pointer: Value, kind: Type, active:
     if isinstance(pointer, tuple):
         data = buffers.load_through(threads, op, pointer, kind.size, active)
     else:
-        data = threads.memory.load(op.place, pointer, kind.size, active, is_atomic=bool(op.attributes.get("ordering")))
+        data = threads.memory.load(op.place, pointer, kind.size, active, op.is_atomic)
     return _map_pointers(values.from_bytes(data, kind), kind, threads.memory.tagged)
 
 
@@ -86,7 +86,7 @@ def _store(threads: Threads, op: Instruction, pointer: Value, value: Value, kind
     if isinstance(pointer, tuple):
         buffers.store_through(threads, op, pointer, data, active)
     else:
-        threads.memory.store(op.place, pointer, data, active, is_atomic=bool(op.attributes.get("ordering")))
+        threads.memory.store(op.place, pointer, data, active, op.is_atomic)
 
 
 def _map_pointers(value: Value, kind: Type, function: Callable[[Array, int], Array]) -> Value:

@@ -25,9 +25,9 @@ _OOB_UNCHECKED, _OOB_RAW = 2, 3
 def load_through(
     threads: Threads, op: Instruction, pointer: Value, size: int, active: Active, scalar_offset: Array = NO_OFFSET
 ) -> Array:
-    data, is_atomic = np.zeros((threads.count, size), np.uint8), bool(op.attributes.get("ordering"))
+    data = np.zeros((threads.count, size), np.uint8)
     for address, length, own in _parts_in_range(threads, pointer, size, active, scalar_offset):
-        data[own.mask, :length] = threads.memory.load(op.place, address, length, own, is_atomic)[own.mask]
+        data[own.mask, :length] = threads.memory.load(op.place, address, length, own, op.is_atomic)[own.mask]
     return data
 
 
@@ -35,7 +35,7 @@ def store_through(
     threads: Threads, op: Instruction, pointer: Value, data: Array, active: Active, scalar_offset: Array = NO_OFFSET
 ) -> None:
     for address, length, own in _parts_in_range(threads, pointer, data.shape[1], active, scalar_offset):
-        threads.memory.store(op.place, address, data[:, :length], own, bool(op.attributes.get("ordering")))
+        threads.memory.store(op.place, address, data[:, :length], own, op.is_atomic)
 
 
 def checked_pointer(
