@@ -16,6 +16,7 @@ DTYPES = {
     "f64": np.float64,
     "bf16": ml_dtypes.bfloat16,
     "i4": np.int8,
+    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
     "i8": np.int8,
     "i16": np.int16,
     "i32": np.int32,
@@ -24,6 +25,7 @@ DTYPES = {
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
+NIBBLES = ("i4", "f4E2M1FN")
 RANDOM = np.random.default_rng(0)
 
 
@@ -31,13 +33,13 @@ def product_kernel(name, op, flags, *operands):
     """One op, on a row of each of three arrays. An operand is its element and its length."""
     arguments, lines, types = [], ["%z = arith.constant 0 : index"], []
     for letter, (element, length) in zip("abc", operands, strict=True):
-        stored = f"{length // 2}xi8" if element == "i4" else f"{length}x{element}"
+        stored = f"{length // 2}xi8" if element in NIBBLES else f"{length}x{element}"
         memref, vector = f"memref<?x{stored}>", f"vector<{stored}>"
         arguments.append(f"%{letter}s: {memref}")
         types.append(f"vector<{length}x{element}>" if length > 1 else element)
         access = f"%{letter}s[%t, %z] : {memref}" + (f", {vector}" if length > 1 else "")
         dialect = "vector" if length > 1 else "memref"
-        if element == "i4":
+        if element in NIBBLES:
             lines.append(
                 f"%{letter}8 = vector.load {access}\n%{letter} = vector.bitcast %{letter}8 : {vector} to {types[-1]}"
             )
@@ -56,8 +58,8 @@ def launched(kernels, name, elements, *lanes):
     a, b, c = lanes
     arrays = np.concatenate([a, a]), np.concatenate([b, b]), np.concatenate([c, 0 * c])
     arrays = [array.astype(DTYPES[element]) for array, element in zip(arrays, elements, strict=True)]
-    if elements[0] == "i4":
-        arrays[:2] = [array[:, ::2] & 15 | array[:, 1::2] << 4 for array in arrays[:2]]
+    if elements[0] in NIBBLES:
+        arrays[:2] = [x.view(np.uint8)[:, ::2] & 15 | x.view(np.uint8)[:, 1::2] << 4 for x in arrays[:2]]
     kernels.launch(name, *arrays, block=(len(arrays[0]),))
     return arrays[2].astype(np.float64).reshape(2, *c.shape)
 
@@ -122,6 +124,9 @@ MFMA = {
         *family("bf16", 8)[3:],
         *family("i8", 16, "i32")[3:],
         *fp8_shapes("f8E4M3FN", "f8E5M2"),
+        (16, 128, 1, "f8E4M3FN", "f8E5M2", "f32"),
+        (32, 64, 1, "f8E5M2", "f8E5M2", "f32"),
+        (16, 128, 1, "f4E2M1FN", "f4E2M1FN", "f32"),
     ],
 }
 

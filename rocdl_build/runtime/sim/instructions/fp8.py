@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from rocdl_build.runtime.device import Array
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import NotModelled
-from rocdl_build.runtime.sim.instructions._packed import float_format, floats_in
+from rocdl_build.runtime.sim.instructions._packed import float_format, float_limits, floats_in
 from rocdl_build.runtime.sim.instructions._registry import models
 from rocdl_build.runtime.sim.instructions._rounding import rounded
 from rocdl_build.runtime.sim.threads import Threads
@@ -52,7 +51,7 @@ def truncate_scaled(threads: Threads, op: Instruction, old: Array, *operands: Ar
 def truncate_stochastically(threads: Threads, op: Instruction, value: Array, noise: Array, old: Array) -> Value:
     """The top bits of the noise are added to the bits that are then cut off."""
     dtype = _narrow_result(threads, op)
-    limits, magnitude = ml_dtypes.finfo(dtype), np.abs(value.astype(np.float64))
+    limits, magnitude = float_limits(dtype), np.abs(value.astype(np.float64))
     step = np.ldexp(1.0, np.maximum(np.frexp(magnitude)[1] - 1, limits.minexp) - limits.nmant)
     dropped_bits = _F32_FRACTION_BITS - limits.nmant
     steps = np.floor(magnitude / step + (noise >> 32 - dropped_bits) / 2**dropped_bits)
@@ -85,7 +84,7 @@ def _selected(threads: Threads, op: Instruction, packed: Array) -> Array:
 
 
 def _inserted(threads: Threads, op: Instruction, old: Array, new: Array) -> Value:
-    bits, count = ml_dtypes.finfo(new.dtype).bits, new.shape[1]
+    bits, count = float_limits(new.dtype).bits, new.shape[1]
     kind = integer(bits, 32 // bits)
     fields = values.spread(values.bitcast(old, op.type, kind), threads.count).copy()
     fields[:, _part(op) * count :][:, :count] = new.view(np.uint8)

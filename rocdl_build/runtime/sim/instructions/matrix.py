@@ -18,7 +18,7 @@ from rocdl_build.runtime.sim.threads import Threads
 from rocdl_build.runtime.sim.types import FLOATS, Type
 
 ROW = 16
-_NAME = re.compile(r"rocdl\.\w+\.\w+\.(?P<size>\d+)x\d+x(?P<depth>\d+)\.?(?P<inputs>.*?)(\.1k)?")
+_NAME = re.compile(r".*?\.(?P<size>\d+)x\d+x(?P<depth>\d+)\.?(?P<inputs>.*?)(\.1k)?")
 # For each value of `blgp`, the rows of 16 lanes that B is read from.
 _B_ROWS = {
     "none": (0, 1, 2, 3),
@@ -50,6 +50,21 @@ def mfma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array) -> Arr
         left, right, addend = _negated(threads, op, left, right, addend)
     product = _in_lanes(left @ right.swapaxes(2, 3), threads.wave, run=1 if is_double else 4)
     return _result(op, product.reshape(threads.count, *op.type.shape) + addend)
+
+
+@models("rocdl.mfma.scale.*")
+def mfma_of_narrow_floats(
+    threads: Threads, op: Instruction, a: Array, b: Array, c: Array, scale_a: Array, scale_b: Array
+) -> Array:
+    """Only as `amdgpu.mfma` writes it: with constant zeros for scales, which select the instruction that has none."""
+    formats = _words(op, "cbsz")[-1], _words(op, "blgp")[-1]
+    if any(len(scale) > 1 or scale.any() for scale in (scale_a, scale_b)):
+        raise NotModelled(f"{op.name} with scales")
+    if op.types[0].size != op.types[1].size:
+        raise NotModelled(f"{op.name} with an A and a B of different widths")
+    _require_whole_waves(threads)
+    left, right = (_matrices(each, 1, _decoded(op)[0]) for each in _inputs(threads, op, formats, a, b))
+    return _result(op, _in_lanes(left @ right.swapaxes(2, 3), threads.wave, run=4) + c)
 
 
 @models("rocdl.wmma.[fib]*")
