@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from running import GPU
 from support import Workspace
 
 
@@ -8,7 +9,8 @@ from support import Workspace
 def own_environment(tmp_path, monkeypatch):
     """Each test has its own cache and working folder, and none of the developer's settings."""
     for name in [name for name in os.environ if name.startswith(("ROCDL_BUILD_", "AWS_"))]:
-        monkeypatch.delenv(name)
+        if not (GPU and name == "ROCDL_BUILD_HIP_LIBRARY"):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("ROCDL_BUILD_CACHE", str(tmp_path / "cache"))
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")

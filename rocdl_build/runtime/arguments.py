@@ -64,7 +64,9 @@ def _scalar(kind: Element, value: object) -> bytes:
         vector = _array(value, kind)
         if vector.shape != kind.lanes:
             raise _Mismatch(f"the array has the shape {vector.shape}")
-        return vector.tobytes()
+        padded = np.zeros(kind.padded_lanes, vector.dtype)
+        padded[..., : kind.lanes[-1]] = vector
+        return padded.tobytes()
     if not isinstance(value, numbers.Number | np.generic) or isinstance(value, np.flexible):
         raise _Mismatch(f"it takes a number, not {type(value).__name__}")
     if not kind.bits:
@@ -77,7 +79,8 @@ def _scalar(kind: Element, value: object) -> bytes:
         raise _Mismatch(f"it takes an integer, not {value!r}")
     if not -(2 ** (kind.bits - 1)) <= int(value) < 2**kind.bits:
         raise _Mismatch(f"{value} does not fit in {kind.bits} bits")
-    return (int(value) % 2**kind.bits).to_bytes(kind.size, "little")
+    bits: int = int(value) % 2**kind.bits
+    return bits.to_bytes(kind.size, "little")
 
 
 def _array(value: object, element: Element) -> Array:

@@ -81,7 +81,7 @@ def _element(text: str, index_bits: int) -> Element:
     if vector := re.fullmatch(r"vector<((?:\d+x)*)(\w+)>", text):
         scalar = _element(vector[2], index_bits)
         lanes = tuple(int(part) for part in vector[1].split("x") if part) or (1,)
-        if scalar.bits % 8 or vector[2].startswith(("f4", "f6")):
+        if scalar.bits % 8 or vector[2].startswith(("f4E", "f6E")):
             raise UnsupportedType(f"{text} is packed into bits")
         return Element(scalar.dtype, scalar.bits, lanes, scalar.is_index)
     if text == "index":

@@ -1,6 +1,7 @@
 """Subgroup indices, shuffles and reductions, lane by lane against NumPy."""
 
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -107,7 +108,9 @@ def test_shuffles_move_every_type_whole(space, kind, dtype, count):
     for kernels in loaded(space, source, "gfx942", "--set", "kernel-bare-ptr-calling-convention=true"):
         values = np.random.default_rng(1).uniform(-100, 100, (64, count)).astype(dtype)
         out = np.zeros_like(values)
-        kernels.launch("main", values, out, block=64)
+        lanes = re.match(r"vector<(\d+)", kind)
+        own = np.s_[:, : int(lanes[1])] if lanes else np.s_[:, 0]
+        kernels.launch("main", values[own], out[own], block=64)
         np.testing.assert_array_equal(out[:, :3], values[np.arange(64) ^ 16, :3])
 
 

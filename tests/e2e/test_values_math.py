@@ -88,7 +88,9 @@ def test_every_math_op(space, kind, shape):
     chips = "gfx942" if shape else "gfx803,gfx942,gfx1250"
     for kernels in loaded(space, source, chips, "--set", "kernel-bare-ptr-calling-convention=true"):
         out = np.zeros((64, count), xs.dtype)
-        kernels.launch("main", xs, ys, np.full(count, 3, "i4"), out, block=(4,))
+        each = (4, 2, 2) if shape else (4,)
+        inputs = [array.reshape(each) for array in (xs, ys, np.full(count, 3, "i4"))]
+        kernels.launch("main", *inputs, out.reshape(64, *each), block=4)
         for row, (op, reference) in zip(out, MATH, strict=False):
             expected = reference(decoded(xs, kind), decoded(ys, kind))
             np.testing.assert_allclose(decoded(row, kind), expected, rtol=TOLERANCES[kind], err_msg=op)
@@ -112,7 +114,8 @@ def test_clamp(space, kind, shape):
     for kernels in loaded(space, source, "gfx803,gfx900,gfx1100", "--set", "kernel-bare-ptr-calling-convention=true"):
         values = np.arange(-16, 16)[:: 1 if shape else 4] / 4
         xs = encoded(values, kind)
-        kernels.launch("main", xs, encoded(values * 0 - 1, kind), encoded(values * 0 + 2, kind), block=(8,))
+        arrays = xs, encoded(values * 0 - 1, kind), encoded(values * 0 + 2, kind)
+        kernels.launch("main", *(array.reshape((8, 2, 2) if shape else 8) for array in arrays), block=8)
         np.testing.assert_array_equal(decoded(xs, kind), np.clip(values, -1, 2))
     for chip in ("gfx803", "gfx900", "gfx1100"):
         has_med3 = chip != "gfx803" and kind in ("f16", "f32")

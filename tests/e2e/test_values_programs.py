@@ -273,7 +273,7 @@ def test_a_kernel_of_unknown_block_size_takes_1024_threads(space):
 def test_iree_dispatch_case(space):
     (kernels,) = loaded(space, case("iree-dispatch"), "gfx942", "--pipeline", "iree-dispatch")
     values, out = np.arange(1024, dtype="f4"), np.zeros(1024, "f4")
-    kernels.launch("scale", values, out, 1.5, grid=(2,), block=64)
+    kernels.launch("scale", values, out, np.float32(1.5).view("i4"), grid=(2,), block=64)
     np.testing.assert_array_equal(out, np.where(values < 128, values * 1.5, 0))
     arguments = space.figures("gfx942", module="scale")["arguments"]
     assert [(item["offset"], item["size"]) for item in arguments] == [(0, 8), (8, 8), (16, 4)]

@@ -34,8 +34,14 @@ def test_integer_arithmetic(space, bits):
         return lambda x, y: function(signed(x), signed(y))
 
     binary = {
-        **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul, "xori": operator.xor},
-        **{"divui": operator.floordiv, "remui": operator.mod, "maxui": max, "minsi": of_signed(min)},
+        "addi": operator.add,
+        "subi": operator.sub,
+        "muli": operator.mul,
+        "xori": operator.xor,
+        "divui": operator.floordiv,
+        "remui": operator.mod,
+        "maxui": max,
+        "minsi": of_signed(min),
         "divsi": of_signed(towards_zero),
         "remsi": of_signed(lambda x, y: x - y * towards_zero(x, y)),
         "floordivsi": of_signed(operator.floordiv),
