@@ -1,4 +1,4 @@
-"""Times the simulator beside Oclgrind, and measures its memory as the grid grows. Prints a table of docs/benchmark.md."""
+"""Times the simulator beside Oclgrind, and measures its memory as the grid grows, for docs/benchmark.md."""
 
 import argparse
 import os

@@ -40,7 +40,10 @@ def load_kernels(
     if on not in ("sim", "gpu"):
         raise ConfigError(f'on is "sim" or "gpu", not {on!r}')
     settings = RunSettings(on, checks, step_limit, gpu_environment())
-    return Kernels(read_runnable(located(Path(folder)), kernel, chip), settings, _run_job)
+    runnable = read_runnable(located(Path(folder)), kernel, chip)
+    if on == "sim":
+        _executor().warm_up()  # so that MLIR loads while the simulator does
+    return Kernels(runnable, settings, _run_job)
 
 
 def read_runnable(folder: Path, kernel: str, chip: str | None) -> Runnable:

@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from rocdl_build.runtime.dtypes import float_dtype, narrow_dtype
 
 # None stands for `?`.
 Sizes = tuple[int | None, ...]
 
-_FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16}
 _COMPLEX = {"complex<f32>": np.complex64, "complex<f64>": np.complex128}
 _ELEMENT = r"vector<[^>]*>|complex<\w+>|\w+"
 
@@ -88,10 +88,10 @@ def _element(text: str, index_bits: int) -> Element:
         return Element(np.dtype(f"int{index_bits}"), index_bits, is_index=True)
     if (integer := re.fullmatch(r"([su]?)i(\d+)", text)) and int(integer[2]) <= 64:
         return Element(_integer_dtype(int(integer[2]), is_unsigned=integer[1] == "u"), int(integer[2]))
-    if narrow := re.fullmatch(r"f(\d)(E\dM\d\w*)", text):
-        return Element(np.dtype(getattr(ml_dtypes, f"float{narrow[1]}_{narrow[2].lower()}")))
-    if dtype := _FLOATS.get(text) or _COMPLEX.get(text):
-        return Element(np.dtype(dtype))
+    if text in _COMPLEX:
+        return Element(np.dtype(_COMPLEX[text]))
+    if (dtype := float_dtype(text)) is not None:
+        return Element(dtype)
     raise UnsupportedType(f"no NumPy value stands for {text}")
 
 
@@ -100,6 +100,5 @@ def _integer_dtype(bits: int, is_unsigned: bool) -> np.dtype[Any]:
     if bits == 1:
         return np.dtype(np.bool_)
     if bits in (2, 4):
-        narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, f"{sign}int{bits}"))
-        return narrow
+        return narrow_dtype(f"{sign}int{bits}")
     return np.dtype(f"{sign}int{max(1 << (bits - 1).bit_length(), 8)}")

@@ -110,4 +110,4 @@ def _mark_first_guesses(ops: Sequence[Instruction]) -> None:
 
 def _can_wait(op: Instruction) -> bool:
     is_polling = op.name == "llvm.load" and (op.attributes.get("ordering") or "volatile_" in op.attributes)
-    return bool(is_polling or op.name in ("llvm.cmpxchg", "llvm.atomicrmw"))
+    return bool(is_polling or op.name in ("llvm.cmpxchg", "llvm.atomicrmw") or ".atomic." in op.name)

@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.dtypes import float_dtype
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.errors import NotModelled
 from rocdl_build.runtime.sim.types import Type, integer
@@ -63,6 +64,6 @@ def _element(word: str, kind: Type, written_as: str) -> Array:
     if kind.kind == "float":
         return np.array([float(word)]).astype(kind.dtype)
     # LLVM has no floats of 8 bits or fewer, and holds them as integers.
-    if not (narrow := re.search(r"f(\d)(E\dM\d[A-Z0-9]*)", written_as)):
+    if (narrow := float_dtype(written_as.rstrip(">").rpartition("x")[2])) is None or narrow.itemsize > 1:
         raise NotModelled(f"the constant {word} : {written_as}")
-    return np.array([float(word)]).astype(f"float{narrow[1]}_{narrow[2].lower()}").view(np.uint8)
+    return np.array([float(word)]).astype(narrow).view(np.uint8)

@@ -98,7 +98,7 @@ def _parameters(function: program.Function, arguments: Sequence[Argument], buffe
 def _blocks_per_batch(dispatch: Dispatch, module: LoadedModule, lds: LdsLayout) -> int:
     kernel = dispatch.launch.function
     ops, per_block = module.ops_of(kernel), dispatch.waves_per_block * dispatch.wave
-    most = _CONTENDING_THREADS if any(op.name == "llvm.cmpxchg" for op in ops) else _BATCH_THREADS
+    most = _CONTENDING_THREADS if any(op.name.endswith(("cmpxchg", "cmpswap")) for op in ops) else _BATCH_THREADS
     # Each value of the kernel stays alive to its end. Eight bytes is a fair guess for a scalar or a short vector.
     per_thread = 8 * len(ops) + dispatch.scratch
     return max(min(most // per_block, _BATCH_BYTES // (per_thread * per_block + lds.size * _LDS_OVERHEAD)), 1)

@@ -11,13 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
+from rocdl_build.runtime.dtypes import float_dtype
 from rocdl_build.runtime.sim.errors import NotModelled
 
 LDS, PRIVATE, FAT_POINTER, RESOURCE = 3, 5, 7, 8
-FLOATS: dict[str, Any] = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +90,8 @@ def parse_type(text: str) -> Type:
     text = text.strip().removeprefix("!llvm.")
     if re.fullmatch(r"[su]?i\d+", text):
         return integer(int(text.partition("i")[2]))
-    if text in FLOATS:
-        return Type("float", np.dtype(FLOATS[text]).itemsize * 8, np.dtype(FLOATS[text]))
+    if (dtype := float_dtype(text)) is not None and dtype.itemsize > 1:
+        return Type("float", dtype.itemsize * 8, dtype)
     if pointer := re.fullmatch(r"ptr(?:<(\d+)>)?", text):
         return _pointer(int(pointer[1] or 0))
     if (vector := re.fullmatch(r"vector<(\d+)x(.*)>", text)) and (item := parse_type(vector[2])).kind != "aggregate":

@@ -1,32 +1,25 @@
 """The numbers in a register, in the formats that instructions are named for."""
 
-from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.dtypes import float_dtype, float_limits
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.errors import NotModelled
-from rocdl_build.runtime.sim.types import FLOATS, Type, integer
+from rocdl_build.runtime.sim.types import Type, integer
 from rocdl_build.spec.chips import Chip
 
-_FP8 = {
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+# MLIR's names for the formats, by the instructions' names.
+_FORMATS = {
+    "fp8_e4m3": "f8E4M3FN",
+    "fp8_e5m2": "f8E5M2",
+    "fp6_e2m3": "f6E2M3FN",
+    "fp6_e3m2": "f6E3M2FN",
+    "fp4_e2m1": "f4E2M1FN",
+    "fp4": "f4E2M1FN",
 }
-_FOR_ANY_CHIP = FLOATS | {
-    "fp8_e4m3": ml_dtypes.float8_e4m3fn,
-    "fp8_e5m2": ml_dtypes.float8_e5m2,
-    "fp6_e2m3": ml_dtypes.float6_e2m3fn,
-    "fp6_e3m2": ml_dtypes.float6_e3m2fn,
-    "fp4_e2m1": ml_dtypes.float4_e2m1fn,
-    "fp4": ml_dtypes.float4_e2m1fn,
-}
-float_limits: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo
 
 
 def float_format(name: str, chip: Chip) -> np.dtype[Any]:
@@ -35,10 +28,10 @@ def float_format(name: str, chip: Chip) -> np.dtype[Any]:
         if not chip.fp8:
             raise NotModelled(f"{name} for {chip.name}, which does not say which format that is")
         prefix = "f8E4M3" if name == "fp8" else "f8E5M2"
-        scalar: type[np.generic] = next(_FP8[each] for each in chip.fp8 if each.startswith(prefix))
-    else:
-        scalar = _FOR_ANY_CHIP[name]
-    return np.dtype(scalar)
+        name = next(each for each in chip.fp8 if each.startswith(prefix))
+    if (dtype := float_dtype(_FORMATS.get(name, name))) is None:
+        raise NotModelled(f"the format {name}")
+    return dtype
 
 
 def _fields(value: Array, kind: Type, bits: int) -> Array:

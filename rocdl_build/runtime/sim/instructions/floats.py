@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.dtypes import float_limits
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.instructions._registry import models
 from rocdl_build.runtime.sim.instructions._rounding import fused_multiply_add
@@ -78,7 +78,7 @@ def compare(threads: Threads, op: Instruction, left: Array, right: Array) -> Arr
 
 @models("llvm.intr.is.fpclass")
 def is_of_class(threads: Threads, op: Instruction, value: Array) -> Array:
-    facts = ml_dtypes.finfo(value.dtype)  # type: ignore[no-untyped-call]
+    facts = float_limits(value.dtype)
     is_quiet = value.view(f"u{value.itemsize}") >> facts.nmant - 1 & 1
     size = np.abs(value)
     # The mask's bits: signalling NaN, quiet NaN, and then from negative infinity up to positive infinity.

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.dtypes import float_limits
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import NotModelled
-from rocdl_build.runtime.sim.instructions._packed import float_format, float_limits, floats_in
+from rocdl_build.runtime.sim.instructions._packed import float_format, floats_in
 from rocdl_build.runtime.sim.instructions._registry import models
 from rocdl_build.runtime.sim.instructions._rounding import rounded
 from rocdl_build.runtime.sim.threads import Threads

@@ -8,6 +8,7 @@ import re
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.dtypes import narrow_dtype
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import Fault, NotModelled
@@ -15,7 +16,7 @@ from rocdl_build.runtime.sim.instructions._packed import float_format, floats_in
 from rocdl_build.runtime.sim.instructions._registry import models
 from rocdl_build.runtime.sim.instructions._rounding import rounded
 from rocdl_build.runtime.sim.threads import Threads
-from rocdl_build.runtime.sim.types import FLOATS, Type
+from rocdl_build.runtime.sim.types import Type
 
 ROW = 16
 _NAME = re.compile(r".*?\.(?P<size>\d+)x\d+x(?P<depth>\d+)\.?(?P<inputs>.*?)(\.1k)?")
@@ -33,7 +34,6 @@ _B_ROWS = {
 _NEGATIONS = ("neg_a", "neg_b", "neg_c")
 # xf32 reads the top 10 bits of an f32's fraction.
 _XF32_MASK = 0xFFFFE000
-_BF16 = np.dtype(FLOATS["bf16"])
 
 
 @models("rocdl.mfma.[fi][0-9]*")
@@ -183,7 +183,7 @@ def _negated(threads: Threads, op: Instruction, *matrices: Array) -> list[Array]
 def _addend(kind: Type, c: Array) -> Array:
     if kind.kind == "integer":
         # bf16 comes as i16.
-        c = c.view(np.int32) if kind.bits == 32 else c.view(_BF16)
+        c = c.view(np.int32) if kind.bits == 32 else c.view(narrow_dtype("bfloat16"))
     return c.astype(np.float64)
 
 
@@ -191,7 +191,7 @@ def _result(op: Instruction, exact: Array) -> Array:
     if op.type.kind == "float":
         return rounded(exact, op.type.dtype)
     if op.type.bits == 16:
-        return rounded(exact, _BF16).view(np.uint16)
+        return rounded(exact, narrow_dtype("bfloat16")).view(np.uint16)
     if op.attributes.get("clamp"):
         exact = exact.clip(-(2**31), 2**31 - 1)
     return values.wrapped(exact.astype(np.int64), op.type)
