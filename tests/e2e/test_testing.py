@@ -107,6 +107,7 @@ MISTAKES = {
     "argument": ("kernels.launch('main', np.zeros(64))", "checks.py:9: error: .*dtype is float64, not float32"),
     "keyword": ("kernels.launch('main', blocks=2)", "checks.py:9: error: .*TypeError: .*'blocks'"),
     "idle": ("pass", "checks.py:9: error: .*ran nothing"),
+    "array": ("doubles(kernels); return np.zeros(3) == 1", "checks.py:9: error: .*no verdict"),
     "false": ("doubles(kernels); return np.all([False])", "checks.py:9: error: .*returned False"),
     "file": ("open('rocdl-build.toml')", "checks.py:9: error: .*FileNotFoundError.*`inputs`"),
     "module": ("import unlisted", "checks.py:9: error: .*No module named 'unlisted'.*`inputs`"),

@@ -68,6 +68,25 @@ FAULTS = {
         f"%x = memref.atomic_rmw addi %one, %m[%c0] : (i32, {M}) -> i32",
         r"k.mlir:9:6: error: race on argument 0",
     ),
+    "an atomic is no barrier": (
+        f"{PUT}%n = memref.atomic_rmw addi %one, %m[%g] : (i32, {M}) -> i32\n{GET}{OUT}",
+        r"k.mlir:10:6: error: race on an LDS buffer",
+    ),
+    "a histogram that is read too early": (
+        f"{PUT}gpu.barrier %n = memref.atomic_rmw addi %one, %lds[%c0] : (i32, {LDS}) -> i32\n"
+        f"%z = arith.cmpi eq, %t, %c64 : index scf.if %z {{\n%x = memref.load %lds[%c0] : {LDS} {OUT} }}",
+        r"k.mlir:11:6: error: race on an LDS buffer",
+    ),
+    "an atomic in LDS does not order blocks": (
+        f"{PUT}memref.store %v, %m[%g] : {M} gpu.barrier %n = memref.atomic_rmw addi %one, %lds[%c0] : (i32, {LDS}) -> i32\n"
+        f"%x = memref.load %m[%t] : {M} memref.store %x, %m[%g] : {M}",
+        r"k.mlir:10:6: error: race on argument 0",
+    ),
+    "one value from all, then another": (
+        f"memref.store %one, %m[%b] : {M} %last = arith.constant 127 : index %z = arith.cmpi eq, %t, %last : index\n"
+        f"scf.if %z {{ memref.store %v, %m[%b] : {M} }}",
+        r"k.mlir:9:\d+: error: race on argument 0: this write and a write",
+    ),
     "different barriers": (
         f"scf.if %low {{ gpu.barrier {PUT} }} else {{ memref.store %v, %m[%g] : {M}\ngpu.barrier }}",
         r"k.mlir:(8|10):\d+: error: threads wait at different barriers: .* k.mlir:(8|10), in block \(0, 0, 0\)",
@@ -115,11 +134,19 @@ scf.if %z {{
   %n = memref.load %m[%c1] : {M} %more = arith.addi %n, %one : i32 memref.store %more, %m[%c1] : {M}
   %was = memref.atomic_rmw assign %zero, %m[%c0] : (i32, {M}) -> i32
 }}"""
+LAST_BLOCK = f"""%z = arith.cmpi eq, %t, %c0 : index %c2 = arith.constant 2 : index %c3 = arith.constant 3 : index
+scf.if %z {{
+  %slot = arith.addi %b, %c2 : index memref.store %v, %m[%slot] : {M}
+  %before = memref.atomic_rmw addi %one, %m[%c0] : (i32, {M}) -> i32 %is_last = arith.cmpi eq, %before, %one : i32
+  scf.if %is_last {{ %p = memref.load %m[%c2] : {M} %q = memref.load %m[%c3] : {M}
+    %sum = arith.addi %p, %q : i32 memref.store %sum, %m[%c1] : {M} }}
+}}"""
 CORRECT = {
     "barriers": (f"{PUT}gpu.barrier\n{GET}gpu.barrier\nmemref.store %x, %lds[%t] : {LDS}\n{OUT}", np.arange(256) ^ 64),
     "all write one value": (f"memref.store %one, %m[%c0] : {M}", [1] + [0] * 255),
     "atomics": (f"%x = memref.atomic_rmw addi %one, %m[%c1] : (i32, {M}) -> i32", [0, 256] + [0] * 254),
     "a lock between blocks": (LOCK, [0, 2] + [0] * 254),
+    "the last block sums up": (LAST_BLOCK, [2, 128, 0, 128] + [0] * 252),
     "waves that end early": (
         f"scf.if %low {{ {PUT} gpu.barrier %x = memref.load %lds[%c1] : {LDS} {OUT} }}",
         [1] * 64 + [0] * 64 + [129] * 64 + [0] * 64,
@@ -218,3 +245,14 @@ def test_a_faults_line_follows_the_source_without_the_cache(space, tmp_path):
     space.run("cache", "--prune", "0")
     with pytest.raises(KernelFault, match=r"k\.mlir:9:6: error: read outside argument 0"):
         rocdl_build.load_kernels("build", "k").launch("main", np.zeros(64, "f4"), block=65)
+
+
+def test_a_kernel_that_uses_freed_memory(space):
+    program = """func.func @main() {
+      %one = arith.constant 1 : index %m = gpu.alloc () : memref<1000000xindex> gpu.dealloc %m : memref<1000000xindex>
+      gpu.launch blocks(%a, %b, %c) in (%d = %one, %e = %one, %f = %one) threads(%g, %h, %i) in (%j = %one, %k = %one, %l = %one) {
+        memref.store %one, %m[%g] : memref<1000000xindex>
+        gpu.terminator }
+      return }"""
+    error = space.run("run", space.write("k.mlir", program), "--chip", "gfx942", status=1).err
+    assert "k.mlir:4:9: error: kernel 'main_kernel' touches memory that gpu.dealloc has freed" in error

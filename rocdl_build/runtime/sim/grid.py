@@ -21,8 +21,8 @@ _BATCH_THREADS = 16384
 _CONTENDING_THREADS = 512
 # Of LDS, stack and values, for one batch.
 _BATCH_BYTES = 2**27
-# A word of LDS has three stamps beside it.
-_LDS_OVERHEAD = 7
+# A word of LDS has four stamps beside it.
+_LDS_OVERHEAD = 9
 
 
 def run_grid(

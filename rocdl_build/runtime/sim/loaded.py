@@ -90,6 +90,6 @@ class LdsLayout:
         self.size = round_up(end + dynamic, _LDS_ALIGNMENT)
 
     def reserve(self, memory: Memory, blocks: int, checks: bool) -> None:
-        storage = Storage(values.garbage_bytes(self.size * blocks), is_watched=checks, needs_writing=True)
+        storage = Storage(values.garbage_bytes(self.size * blocks), is_watched=checks, is_lds=True)
         for name, (label, start, size) in self._places.items():
             memory.symbols[name] = memory.add(Region(label, storage, ON_CHIP + start, start, size, LDS, self.size))

@@ -28,9 +28,9 @@ _WIDEST_WORD = 8
 class Storage:
     """Bytes that one or more regions share, read in words as wide as every access so far allows."""
 
-    def __init__(self, data: Array, is_watched: bool, needs_writing: bool = False) -> None:
+    def __init__(self, data: Array, is_watched: bool, is_lds: bool = False) -> None:
         self.data, self.word = data, _WIDEST_WORD
-        self.shadow = Shadow(len(data) // self.word, needs_writing) if is_watched else None
+        self.shadow = Shadow(len(data) // self.word, is_lds) if is_watched else None
 
     @classmethod
     def at(cls, addresses: range, is_watched: bool) -> "Storage":

@@ -1,5 +1,6 @@
 """The simulator as a device. Its device memory is memory of this process."""
 
+import collections
 import ctypes
 import functools
 import time
@@ -24,6 +25,7 @@ from rocdl_build.spec.chips import chip_table
 
 # As hipMalloc's.
 _ALIGNMENT = 256
+_FREED_KEPT = 16
 _KNOWN_SIZES = {
     "block": ("rocdl.reqd_work_group_size", "gpu.known_block_size"),
     "grid": ("gpu.known_grid_size",),
@@ -36,6 +38,8 @@ class Simulator:
         self._allocated: dict[int, Array] = {}
         # What kernels may touch, by address: allocated or registered.
         self._known: dict[int, Buffer] = {}
+        # Freed memory stays for a while, so that a kernel which still uses it is found and harms nothing.
+        self._freed: collections.deque[Array] = collections.deque(maxlen=_FREED_KEPT)
         self._warnings: list[Diagnostic] = []
 
     @functools.cached_property
@@ -58,6 +62,9 @@ class Simulator:
         regions = self._run(launch, given, known if host_arguments.loads_pointers(function) else ())
         for buffer in unregistered:
             if place := regions[buffer].touched_at:
+                if any(0 <= buffer.address - data.ctypes.data < len(data) for data in self._freed):
+                    message = f"kernel '{launch.function}' touches memory that gpu.dealloc has freed ({buffer.name})"
+                    raise KernelFault(self._diagnostic("error", message, place))
                 message = (
                     f"kernel '{launch.function}' touches host memory that was never registered ({buffer.name}); "
                     "a GPU may fault there, so use gpu.host_register or gpu.alloc"
@@ -110,8 +117,11 @@ class Simulator:
         return address
 
     def free(self, address: int) -> None:
-        if address and self._allocated.pop(address, None) is None:
+        if not address:
+            return
+        if address not in self._allocated:
             raise self._host_fault("gpu.dealloc of memory that gpu.alloc did not give, or that was freed already")
+        self._freed.append(self._allocated.pop(address))
         self.unregister(address)
 
     def copy(self, destination: int, source: int, size: int) -> None:
@@ -147,4 +157,5 @@ class Simulator:
 
     def close(self) -> None:
         self._allocated.clear()
+        self._freed.clear()
         self._known.clear()

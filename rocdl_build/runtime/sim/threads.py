@@ -41,6 +41,21 @@ class Active:
         return value
 
 
+class Handovers:
+    """When each wave, or each block, last met another in atomics on one address."""
+
+    def __init__(self, count: int) -> None:
+        # The time of its latest atomic that another has seen, and of its latest that saw another's.
+        self.released, self.acquired = np.zeros(count, np.uint64), np.zeros(count, np.uint64)
+
+    def note(self, givers: Array, given_at: Array, takers: Array, now: int) -> None:
+        np.maximum.at(self.released, givers, given_at)
+        self.acquired[takers] = now
+
+    def order(self, earlier: Array, then: Array, later: Array) -> Array:
+        return np.asarray((then < self.released[earlier]) & (then < self.acquired[later]))
+
+
 @dataclass
 class Dispatch:
     """What all batches of one launch share."""
@@ -55,15 +70,14 @@ class Dispatch:
     show_place: Callable[[Place], str]
     # Ticks at each barrier and atomic.
     clock: int = 1
-    # For each block of the grid, the time after its last atomic.
-    synchronised: Array = field(init=False)
     # The places of the ops that have touched memory, numbered.
     sites: dict[Place, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.waves_per_block = -(-math.prod(self.launch.block) // self.wave)
         self.blocks = math.prod(self.launch.grid)
-        self.synchronised = np.zeros(self.blocks, np.uint32)
+        self.between_waves = Handovers(self.blocks * self.waves_per_block)
+        self.between_blocks = Handovers(self.blocks)
 
     def show_block(self, number: int) -> str:
         return f"block {tuple(map(int, coordinates(number, self.launch.grid)))}"
@@ -92,11 +106,6 @@ class Threads:
         self.depth = 0
         # For each thread, the printf that it is putting together.
         self.messages: dict[int, tuple[bytes, list[int]]] = {}
-
-    def note_atomic(self) -> None:
-        """What the active threads' blocks did so far may now be handed on to another block."""
-        self.dispatch.clock += 1
-        self.dispatch.synchronised[self.block[self.active.numbers] + self.blocks.start] = self.dispatch.clock
 
     def by_wave(self, value: Array) -> Array:
         """With an axis for the waves and one for their lanes."""

@@ -61,6 +61,9 @@ def _call(check: CheckFunction, root: Path, kernels: _CountingKernels) -> Diagno
     line = function.__code__.co_firstlineno if getattr(function, "__globals__", None) is vars(module) else 0
     if isinstance(returned, bool | np.bool_) and not returned:
         return Diagnostic("error", f"'{check.name}' returned False", check.file, line)
+    if not isinstance(returned, bool | np.bool_ | None):
+        message = f"'{check.name}' returned a {type(returned).__name__}, which is no verdict; assert, or return a bool"
+        return Diagnostic("error", message, check.file, line)
     if not kernels.runs:
         message = f"'{check.name}' ran nothing; it must use kernels.launch or kernels.call"
         return Diagnostic("error", message, check.file, line)

@@ -97,17 +97,12 @@ def _map_pointers(value: Value, kind: Type, function: Callable[[Array, int], Arr
 
 @models("llvm.load")
 def load(threads: Threads, op: Instruction, pointer: Value) -> Value:
-    value = _load(threads, op, pointer, op.type, threads.active)
-    if op.attributes.get("ordering"):
-        threads.note_atomic()
-    return value
+    return _load(threads, op, pointer, op.type, threads.active)
 
 
 @models("llvm.store")
 def store(threads: Threads, op: Instruction, value: Value, pointer: Value) -> None:
     _store(threads, op, pointer, value, op.types[0], threads.active)
-    if op.attributes.get("ordering"):
-        threads.note_atomic()
 
 
 def _each_lane(

@@ -129,5 +129,4 @@ def _atomically(threads: Threads, op: Instruction, pointer: Array, kind: Type, a
         current = values.from_bytes(reach.storage[reach.words[first]].view(np.uint8), kind)
         results[reach.rows], last = update(current, addresses, np.arange(active.count)[reach.rows])
         reach.storage[reach.words[first]] = values.to_bytes(last, kind).view(reach.storage.dtype)
-    threads.note_atomic()
     return active.place(results)
