@@ -24,7 +24,8 @@ gpu.module @kernels {
   // CHECK-NEXT: }
   // CHECK-NEXT: gpu.barrier
   // CHECK: %[[FOLDED:\w+]]:2 = scf.for %[[WAVE:\w+]] =
-  // CHECK-NEXT: memref.load %[[FILLED_BUFFER]][%[[WAVE]]]
+  // CHECK-NEXT: %[[IS_FILLED:\w+]] = memref.load %[[FILLED_BUFFER]][%[[WAVE]]]
+  // CHECK-NEXT: scf.if %[[IS_FILLED]]
   // CHECK-NEXT: %[[ITEM:\w+]] = memref.load %[[TOTALS_BUFFER]][%[[WAVE]]]
   // CHECK: arith.maxsi %{{\w+}}, %[[ITEM]]
   // CHECK: gpu.barrier
