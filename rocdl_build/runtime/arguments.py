@@ -145,9 +145,9 @@ def _check_shape(kind: Shaped, array: Array) -> None:
 def _strides(kind: Shaped, array: Array) -> list[int]:
     """In elements. Where a dimension has one entry or none, NumPy's stride means nothing, and the type's is used."""
     rank, element = len(kind.shape), kind.element
-    dense = _row_major(array.shape[:rank])
+    dense = row_major(array.shape[:rank])
     wanted = [None if stride is None else stride * element.size for stride in kind.strides or dense]
-    wanted += [stride * array.itemsize for stride in _row_major(element.padded_lanes)]
+    wanted += [stride * array.itemsize for stride in row_major(element.padded_lanes)]
     strides = []
     for axis, (size, given, stride) in enumerate(zip(array.shape, array.strides, wanted, strict=True)):
         if size <= 1 or not array.size:
@@ -162,5 +162,5 @@ def _strides(kind: Shaped, array: Array) -> list[int]:
     return strides[:rank]
 
 
-def _row_major(shape: Sequence[int]) -> list[int]:
+def row_major(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
-from rocdl_build.protocol import Answer, AnyJob, Failure, Reply, StageJob
+from rocdl_build.protocol import Answer, AnyJob, Failure, Job, Reply, Result, StageJob
 from rocdl_build.worker import steps
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal
@@ -21,14 +21,14 @@ def new_context() -> ir.Context:
     return context
 
 
-def _module_of(job: AnyJob) -> ModuleType:
+def job_module(job: Job[Result]) -> ModuleType:
     return importlib.import_module(f"{__package__}.jobs.{job.__struct_config__.tag}")
 
 
 def import_code_for(job: AnyJob) -> None:
     """So that not every fork imports it again. If it fails, so will the job, which reports it."""
     with contextlib.suppress(Exception):
-        _module_of(job)
+        job_module(job)
         if isinstance(job, StageJob):
             for action in job.actions:
                 steps.load(action).triggers()
@@ -40,7 +40,7 @@ def run_job(job: AnyJob, context: ir.Context) -> Answer:
     handler = context.attach_diagnostic_handler(log.handle)
     try:
         with context, ir.Location.unknown():
-            result = _module_of(job).run(job, log, blobs)
+            result = job_module(job).run(job, log, blobs)
         log.drain_llvm_output()
         log.stop_on_error()
         return Reply(result, blobs, tuple(log.items), time.perf_counter() - started)

@@ -1,12 +1,11 @@
 """Works out which buffers the bare addresses in a launch from host code belong to."""
 
-import math
 from collections.abc import Sequence
 
 from rocdl_build.errors import Diagnostic, KernelFault
 from rocdl_build.protocol import Runnable
 from rocdl_build.runtime import program
-from rocdl_build.runtime.arguments import Convention
+from rocdl_build.runtime.arguments import Convention, row_major
 from rocdl_build.runtime.device import Argument, Buffer, Launch, Pointer
 from rocdl_build.runtime.signature import RawPointer, Shaped, UnsupportedType, parse_kind
 
@@ -57,7 +56,7 @@ def _span(kind: Shaped, numbers: Sequence[int]) -> range:
     rank, size = len(kind.shape), kind.element.size
     if len(numbers) == 1:
         shape = [extent or 0 for extent in kind.shape]
-        dense = [math.prod(shape[axis + 1 :]) for axis in range(rank)]
+        dense = row_major(shape)
         numbers = [0, numbers[0], kind.offset or 0, *shape, *(stride or 0 for stride in kind.strides or dense)]
     _, aligned, offset, *fields = numbers
     first = aligned + offset * size
