@@ -97,6 +97,10 @@ class Workspace:
         self.write("p.toml", f'extends = "rocdl"\n{text}')
         return self.project(chips, f'pipeline = "p.toml"\n{more}', k=source or scale())
 
+    def without(self, steps, chip, source, more=""):
+        """A project of one kernel, k, whose pipeline is `rocdl` less these steps."""
+        return self.extending("".join(f"[pass.{step}]\ndrop = true\n" for step in steps), [chip], more, source)
+
     def run(self, *arguments, status=0, command=COMMAND, env=None, cwd=None, **more):
         done = subprocess.run(
             [*command, *map(str, arguments)],

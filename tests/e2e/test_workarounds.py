@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import case, kernel, readelf, scale
+from support import ROOT, case, kernel, readelf, scale
 
 from rocdl_build.spec import shipped
 from rocdl_build.spec.pipeline_loader import load_pipeline
@@ -71,43 +71,40 @@ REFUSED = [
 ]
 
 
-def without(space, steps, chip, source, more=""):
-    return space.extending("".join(f"[pass.{step}]\ndrop = true\n" for step in steps), [chip], more, source)
-
-
 @pytest.mark.parametrize(("steps", "chip", "source", "error"), REFUSED, ids=[row[0][0] for row in REFUSED])
 def test_what_upstream_cannot_build(space, steps, chip, source, error):
-    without(space, [], chip, source).build()
-    assert re.search(error, without(space, steps, chip, source).build(status=1).err)
+    space.without([], chip, source).build()
+    assert re.search(error, space.without(steps, chip, source).build(status=1).err)
 
 
-def test_block_size_limit(space):
-    without(space, ["block-size-limit"], "gfx942", scale()).build()
+def test_without_block_size_limit(space):
+    space.without(["block-size-limit"], "gfx942", scale()).build()
     assert re.search(r"max_flat_workgroup_size: +256\n", readelf(space.hsaco("gfx942")))
 
 
-def test_shuffles(space):
+def test_without_shuffles(space):
     body = "%w = arith.constant 64 : i32\n%y, %ok = gpu.shuffle idx %x, %x, %w : i32"
-    without(space, ["shuffles"], "gfx1100", mapping("i32", "i32", body), "[options]\nwave-size = 64").build()
+    space.without(["shuffles"], "gfx1100", mapping("i32", "i32", body), "[options]\nwave-size = 64").build()
     lowered = (space.out / "k/gfx1100/02-device.mlir").read_text()
     assert re.findall(r"rocdl\.(ds_bpermute|permlane|readlane)|amdgcn\.permlane", lowered) == ["ds_bpermute"]
 
 
-def test_plain_symbols(space):
-    error = without(space, ["plain-symbols"], "gfx942", case("undefined-call")).build(status=1).err
+def test_without_plain_symbols(space):
+    error = space.without(["plain-symbols"], "gfx942", case("undefined-call")).build(status=1).err
     assert "undefined symbol '_mlir_ciface_helper'" in error
 
 
-def test_library_isa(space):
+def test_without_library_isa(space):
     space.write("isa.ll", "@__oclc_ISA_version = external addrspace(4) constant i32\n"
         "define i32 @isa() {\n%v = load i32, ptr addrspace(4) @__oclc_ISA_version\nret i32 %v\n}")  # fmt: skip
     body = "%v = func.call @isa() : () -> i32\n%n = gpu.block_dim x\nmemref.store %v, %out[%n] : memref<?xi32>"
     source = kernel("%out: memref<?xi32>", body, beside="func.func private @isa() -> i32")
-    without(space, ["library-isa"], "gfx90a", source, '[kernel.k]\nlink = "isa.ll"\noutput.assembly = true').build()
+    space.without(["library-isa"], "gfx90a", source, '[kernel.k]\nlink = "isa.ll"\noutput.assembly = true').build()
     assert hex(10000) in (space.out / "k/gfx90a/kernels.s").read_text()
 
 
-def test_every_workaround_is_here():
+def test_every_workaround_is_shown():
     marked = {step.name for step in load_pipeline(shipped.PIPELINES / "rocdl.toml").steps.values() if step.workaround}
-    own_tests = {name for name in marked if f"test_{name.replace('-', '_')}" in globals()}
+    tests = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("test_*.py"))
+    own_tests = {name for name in marked if f"def test_without_{name.replace('-', '_')}(" in tests}
     assert marked == own_tests | {step for steps, *_ in REFUSED for step in steps}
