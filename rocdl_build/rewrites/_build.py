@@ -12,7 +12,7 @@ from rocdl_build.worker.ops import Op, Type, Value
 
 Values = Sequence[Value]
 
-_PREDICATES = {"eq": 0, "ne": 1, "ult": 6}
+_PREDICATES = {"eq": 0, "ne": 1, "slt": 2, "ult": 6}
 WORKGROUP_SPACE = "#gpu.address_space<workgroup>"
 
 
@@ -91,6 +91,11 @@ def enum_of(op: Op, name: str) -> str:
 
 def element_type(kind: Type) -> Type:
     return kind.element_type if isinstance(kind, ir.ShapedType) else kind
+
+
+def is_workgroup_memory(kind: Type) -> bool:
+    space = kind.memory_space if isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType) else None
+    return str(space) in (WORKGROUP_SPACE, "3 : i64", "3 : i32")
 
 
 def bit_width(kind: Type, default: int | None = None) -> int:

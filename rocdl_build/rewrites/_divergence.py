@@ -1,59 +1,17 @@
-"""Lifts a block-wide op out of the branches that only some threads take, since it needs barriers."""
+"""Which values and which code are the same for all threads of a block. Whatever is not understood is not."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites import _effects
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.diagnostics import Refusal
-from rocdl_build.worker.ops import Op, Type, Value
+from rocdl_build.worker.ops import Op, Value
 
-_SAME_FOR_BLOCK = {"gpu.block_id", "gpu.block_dim", "gpu.grid_dim", "gpu.num_subgroups", "gpu.subgroup_size"}
-_SAME_FOR_SAME_OPERANDS = ("arith.", "math.", "index.", "affine.", "vector.", "memref.", "ub.")
-_OWN_TO_THREAD = ("memref.alloc", "memref.atomic", "memref.generic_atomic")
-# How many operands, from the first, decide whether and how often an op runs its regions.
-_DECIDING_OPERANDS = {"scf.if": 1, "scf.index_switch": 1, "scf.for": 3}
-# Stands for the op while it moves: takes the value and whether this thread takes part.
-STAND_IN = "builtin.unrealized_conversion_cast"
-
-
-def _inputs(value: Value) -> list[Value] | None:
-    """The values that decide this one, or None if it can differ between threads regardless."""
-    op = b.producer(value)
-    if op is None:
-        return _argument_inputs(ir.BlockArgument(value))
-    if op.name in _SAME_FOR_BLOCK or op.name in ("gpu.all_reduce", STAND_IN):
-        return []
-    if op.name.startswith(_SAME_FOR_SAME_OPERANDS) and not op.name.startswith(_OWN_TO_THREAD):
-        return ops.operands(op)
-    return _control_flow_inputs(op)
-
-
-def _argument_inputs(argument: ir.BlockArgument[ir.Type]) -> list[Value] | None:
-    block = argument.owner
-    op = block.owner.operation
-    if ops.is_kernel(op) and block == ops.body(op):
-        # Past the arguments come the attributions, and a private one is each thread's own.
-        return [] if argument.arg_number < len(ops.argument_types(op)) else None
-    if op.name == "scf.for" and argument.arg_number == 0:
-        return _deciding_operands(op)
-    return _control_flow_inputs(op)
-
-
-def _control_flow_inputs(op: Op) -> list[Value] | None:
-    if op.name not in ("scf.for", "scf.if", "scf.while"):
-        return None
-    inputs = ops.operands(op)
-    for child in ops.children(op):
-        if child.name in ("scf.yield", "scf.condition"):
-            inputs += ops.operands(child)
-    return inputs
-
-
-def _deciding_operands(op: Op) -> list[Value]:
-    return ops.operands(op)[: _DECIDING_OPERANDS.get(op.name, 0)]
+# An op with this attribute vouches that its results are the same for all threads.
+VOUCHED = "same_for_block"
 
 
 def is_uniform(*values: Value) -> bool:
@@ -71,7 +29,69 @@ def is_uniform(*values: Value) -> bool:
     return True
 
 
-def _reachable(start: Iterable[ir.Block], without: ir.Block | None = None) -> list[ir.Block]:
+def _inputs(value: Value) -> list[Value] | None:
+    """The values that decide this one, or None if it can differ between threads regardless."""
+    op = b.producer(value)
+    if op is None:
+        return _argument_inputs(ir.BlockArgument(value))
+    if _effects.is_in(op, "same-for-block") or VOUCHED in op.attributes:
+        return []
+    if ops.regions(op):
+        return _carried_inputs(op)
+    if _effects.is_in(op, "same-for-same-operands") and not _effects.is_in(op, "own-to-thread"):
+        return ops.operands(op)
+    return None
+
+
+def _argument_inputs(argument: ir.BlockArgument[ir.Type]) -> list[Value] | None:
+    block, position = argument.owner, argument.arg_number
+    op = block.owner.operation
+    if block != block.region.blocks[0]:
+        return None
+    if ops.is_kernel(op):
+        is_attribution = position >= len(ops.argument_types(op))
+        return None if is_attribution and not b.is_workgroup_memory(argument.type) else []
+    if op.name in _effects.FUNCTIONS:
+        calls = calls_of(op)
+        return None if calls is None or op.name == "gpu.func" else [ops.operands(call)[position] for call in calls]
+    if _effects.is_in(op, "regions.counted-loops") and position < len(block.arguments) - len(op.results):
+        return _deciding_operands(op)
+    return _carried_inputs(op)
+
+
+def _carried_inputs(op: Op) -> list[Value] | None:
+    """For the results of an op with regions, and the values that it hands from one to the next."""
+    if op.name not in ("scf.for", "scf.if", "scf.while", "scf.index_switch", "affine.for", "affine.if"):
+        return None
+    ends = [child for child in ops.children(op) if child.has_trait(ir.IsTerminatorTrait)]
+    return [operand for each in (op, *ends) for operand in ops.operands(each)]
+
+
+def calls_of(function: Op) -> list[Op] | None:
+    """None if the function's address is taken, since it can then be called from anywhere."""
+    name, calls = ops.symbol(function), []
+    for op in ops.walk(ops.parent(function)):
+        if _effects.callee(op) == name:
+            calls.append(op)
+        elif op.name in ("func.constant", "llvm.mlir.addressof"):
+            if ir.FlatSymbolRefAttr.get(name) in ops.attributes(op).values():
+                return None
+    return calls
+
+
+def _deciding_operands(op: Op) -> list[Value] | None:
+    """Those that decide whether and how often an op runs its regions, or None if that is not known."""
+    operands = ops.operands(op)
+    if op.name in _effects.FUNCTIONS or _effects.is_in(op, "regions.always"):
+        return []
+    if op.name == "scf.while":
+        return ops.operands(ops.children(op, "scf.condition")[0])[:1]
+    if _effects.is_in(op, "regions.counted-loops"):
+        return operands[: len(operands) - len(op.results)]
+    return operands if _effects.is_in(op, "regions.branches") else None
+
+
+def reachable(start: Iterable[ir.Block], without: ir.Block | None = None) -> list[ir.Block]:
     found: list[ir.Block] = []
     waiting = list(start)
     while waiting:
@@ -84,81 +104,43 @@ def _reachable(start: Iterable[ir.Block], without: ir.Block | None = None) -> li
 
 def _is_passed_once(block: ir.Block) -> bool:
     """Whether every way through the region goes through `block`, and none comes back to it."""
-    around = _reachable([block.region.blocks[0]], without=block)
+    around = reachable([block.region.blocks[0]], without=block)
     can_be_avoided = any(len(other.successors) == 0 for other in around)
-    return not can_be_avoided and block not in _reachable(block.successors)
+    return not can_be_avoided and block not in reachable(block.successors)
 
 
-def _diverges(op: Op) -> bool:
+def splits_threads(op: Op) -> bool:
     """Whether the op that holds `op` can run it for some of its threads and not for others."""
     parent = ops.parent(op)
+    deciding = _deciding_operands(parent)
+    if deciding is None:
+        return True
     if len(op.block.region.blocks) > 1 and not _is_passed_once(op.block):
-        jumps = [child for child in ops.children(parent) if len(child.successors) > 1]
-        return not is_uniform(*(ops.operands(jump)[0] for jump in jumps))
-    if parent.name == "scf.while":
-        condition = ops.children(parent, "scf.condition")[0]
-        return not is_uniform(ops.operands(condition)[0])
-    return not is_uniform(*_deciding_operands(parent))
+        deciding += [ops.operands(jump)[0] for jump in ops.children(parent) if len(jump.successors) > 1]
+    return not is_uniform(*deciding)
 
 
-def _nesting(op: Op) -> list[Op]:
+def nesting(op: Op) -> Iterator[Op]:
     """`op` and the ops around it, short of its function."""
-    chain = []
-    while ops.parent(op).name != "gpu.module":
-        chain.append(op)
+    while op.name not in _effects.FUNCTIONS:
+        yield op
         op = ops.parent(op)
-    return chain
 
 
-def lift(stand_in: Op) -> None:
-    """Afterwards every thread of the block reaches `stand_in`."""
-    while any(map(_diverges, _nesting(stand_in))):
-        parent = ops.parent(stand_in)
-        if parent.name != "scf.if":
-            raise Refusal(
-                stand_in,
-                "gpu.all_reduce needs barriers, and threads may differ in how often they get here; "
-                "move it out of the loop, or mark it `uniform` if they all agree",
-            )
-        _split(parent, stand_in)
+def call_by_some(function: Op) -> Op | None:
+    """A call that leads to `function` and that only some threads may make, or a function with unknown callers."""
+    functions = [function]
+    for callee in functions:
+        calls = [] if ops.is_kernel(callee) else calls_of(callee)
+        if calls is None:
+            return callee
+        for call in calls:
+            if any(map(splits_threads, nesting(call))):
+                return call
+            if (caller := ops.enclosing(call, *_effects.FUNCTIONS)) not in functions:
+                functions.append(caller)
+    return None
 
 
-def _split(branch: Op, stand_in: Op) -> None:
-    """if c { A; op; B } else { C } becomes if c { A }; op where c; if c { B } else { C }."""
-    block = stand_in.block
-    members = [op.operation for op in block.operations]
-    earlier = members[: members.index(stand_in)]
-    values = [result for op in earlier for result in ops.results(op)]
-    with b.before(branch):
-        taken = ops.operands(branch)[0]
-        if block != ops.body(branch):
-            taken = b.arith("xori", taken, 1)
-
-        def first_part() -> b.Values:
-            for op in earlier:
-                ir.InsertionPoint.current.insert(op.detach_from_parent())
-            return values
-
-        def skipped() -> b.Values:
-            return [_placeholder(value.type) for value in values]
-
-        results = b.branch(taken, [value.type for value in values], first_part, skipped)
-        for old, new in zip(values, results, strict=True):
-            _replace_outside(old, new)
-        taking_part = ops.operands(stand_in)[1]
-        stand_in.operands[1] = b.select(taken, taking_part, b.constant(0, taken.type))
-    stand_in.move_before(branch)
-
-
-def _placeholder(kind: Type) -> Value:
-    """For a value that a thread skips. Branching on poison is undefined, so a condition is false instead."""
-    return b.constant(0, kind) if kind == b.integer(1) else b.poison(kind)
-
-
-def _replace_outside(old: Value, new: Value) -> None:
-    """Uses of `old` become uses of `new`, but not those inside the op that makes `new`."""
-    maker = ir.OpResult(new).owner.operation
-    for use in list(old.uses):
-        user = use.owner.operation
-        if not ops.is_inside(user, maker):
-            user.operands[use.operand_number] = new
+def is_reached_by_all(op: Op) -> bool:
+    return not any(map(splits_threads, nesting(op))) and call_by_some(ops.enclosing(op, *_effects.FUNCTIONS)) is None

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _divergence, _lanes
+from rocdl_build.rewrites import _lanes, _lifting
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -30,9 +30,10 @@ class Reductions(Rewrite, frozen=True):
 def _lower_all_reduces(module: Op, wave: int) -> None:
     # All are lifted before any is expanded, while each is still one op that is known to be uniform.
     block_wide = [(op, _stand_in(op)) for op in ops.find(module, "gpu.all_reduce")]
-    for op, stand_in in block_wide:
-        if "uniform" not in op.attributes:
-            _divergence.lift(stand_in)
+    in_doubt = [stand_in for op, stand_in in block_wide if "uniform" not in op.attributes]
+    for stand_in in in_doubt:
+        _lifting.require_called_by_all(stand_in)
+        _lifting.lift(stand_in)
     for op, stand_in in block_wide:
         with b.before(stand_in):
             b.replace(stand_in, _over_block(module, stand_in, _combiner(op), wave))
@@ -50,9 +51,9 @@ def _lower_subgroup_reduce(op: Op, wave: int) -> None:
 
 def _stand_in(op: Op) -> Op:
     """Takes the op's place. The op is kept aside, as the pattern for its combining region."""
-    source, result = ops.operands(op)[0], ops.result(op)
+    result = ops.result(op)
     with b.before(op):
-        stand_in = b.create(_divergence.STAND_IN, [result.type], [source, b.constant(1, b.integer(1))])
+        stand_in = _lifting.stand_in_for(op)
         op.operands[0] = b.poison(result.type)
     result.replace_all_uses_with(ops.result(stand_in))
     op.detach_from_parent()

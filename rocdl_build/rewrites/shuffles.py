@@ -52,13 +52,15 @@ class Shuffles(Rewrite, frozen=True):
             if instruction is not None:
                 return _lanes.by_words(instruction, source), b.constant(1, b.integer(1))
         lane = _lanes.lane_id()
-        origin = offset if mode == "idx" else b.arith(_TO_ORIGIN[mode], lane, offset)
-        valid = usable = b.compare("ult", origin, width)
-        if mode != "idx" and fixed_width is not None and _is_power_of_two(fixed_width):
-            # Code written for 32 lanes expects the other half of a wave64 to shuffle within itself.
-            usable = b.arith("ori", valid, b.compare("ult", b.arith("xori", origin, lane), width))
-        stays_in_half = _stays_in_half(mode, fixed_offset, fixed_width)
-        return self._gather(source, b.select(usable, origin, lane), stays_in_half), valid
+        # With a power-of-two width, the lanes above it form groups of their own, as code for a narrower wave expects.
+        is_power_of_two = b.compare("eq", b.arith("andi", width, b.arith("subi", width, 1)), 0)
+        in_group = b.select(is_power_of_two, b.arith("andi", lane, b.arith("subi", width, 1)), lane)
+        wanted = offset if mode == "idx" else b.arith(_TO_ORIGIN[mode], in_group, offset)
+        # A width that is only known at run time can be above the wave's.
+        exists = b.compare("ult", wanted, b.arith("minui", width, self.wave_size))
+        origin = b.select(exists, b.arith("addi", b.arith("subi", lane, in_group), wanted), lane)
+        moved = self._gather(source, origin, _stays_in_half(mode, fixed_offset, fixed_width))
+        return moved, b.arith("andi", exists, b.compare("ult", lane, width))
 
     def _offset_within_wave(self, offset: Value) -> int | None:
         """The offset, if it is a constant and the number of a lane."""
@@ -88,17 +90,10 @@ class Shuffles(Rewrite, frozen=True):
         return _lanes.over_lanes(_lanes.active_lanes(self.wave_size), [source], offer)[0]
 
 
-def _is_power_of_two(number: int) -> bool:
-    return number > 0 and number.bit_count() == 1
-
-
 def _stays_in_half(mode: str, fixed_offset: int | None, fixed_width: int | None) -> bool:
-    """Whether each lane is sure to read from its own half of a wave64."""
-    if fixed_offset is None:
-        return False
-    if mode == "xor":
-        return fixed_offset < HALF
-    return mode == "down" and fixed_width in (1, 2, 4, 8, 16, HALF)
+    """Whether each lane that has a result is sure to read from its own half of a wave64."""
+    is_narrow = fixed_width is not None and fixed_width <= HALF
+    return is_narrow or (mode == "xor" and fixed_offset is not None and fixed_offset < HALF)
 
 
 def _swizzle(mask: int, word: Value) -> Value:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from rocdl_build.plan.stages import Action
 from rocdl_build.spec import shipped
-from rocdl_build.worker import ops, steps
+from rocdl_build.worker import ops, steps, warning
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, at_op
 from rocdl_build.worker.ops import Op
@@ -34,7 +34,7 @@ def run_actions(top: Op, actions: Sequence[Action], log: Log) -> Iterator[Action
             continue
         is_shielded = step.is_local and not action.nest
         idle = [module for module in ops.children(top, _GPU_MODULE) if is_shielded and module not in parts]
-        with _left_as_they_are(top, idle):
+        with _left_as_they_are(top, idle), warning.sent_to(log):
             for op in anchors:
                 step.apply(op)
         log.stop_on_error()

@@ -36,17 +36,21 @@ gpu.module @kernels {
   // CHECK-SAME: (%[[X:\w+]]: i32, %[[OFFSET:\w+]]: i32, %[[WIDTH:\w+]]: i32)
   // CHECK-NEXT: %[[ID:\w+]] = gpu.lane_id
   // CHECK-NEXT: %[[LANE:\w+]] = arith.index_castui %[[ID]] : index to i32
-  // CHECK-NEXT: %[[ORIGIN:\w+]] = arith.subi %[[LANE]], %[[OFFSET]]
-  // CHECK-NEXT: %[[VALID:\w+]] = arith.cmpi ult, %[[ORIGIN]], %[[WIDTH]]
-  // CHECK-NEXT: %[[READ:\w+]] = arith.select %[[VALID]], %[[ORIGIN]], %[[LANE]]
+  // CHECK: %[[IN_GROUP:\w+]] = arith.select
+  // CHECK-NEXT: %[[WANTED:\w+]] = arith.subi %[[IN_GROUP]], %[[OFFSET]]
+  // CHECK: %[[EXISTS:\w+]] = arith.cmpi ult, %[[WANTED]],
+  // CHECK: %[[READ:\w+]] = arith.select %[[EXISTS]], %{{\w+}}, %[[LANE]]
   // CHECK-NEXT: %[[TWO:\w+]] = arith.constant 2 : i32
   // CHECK-NEXT: %[[ADDRESS:\w+]] = arith.shli %[[READ]], %[[TWO]]
   // CHECK-NEXT: %[[MOVED:\w+]] = rocdl.ds_bpermute %[[ADDRESS]], %[[X]]
+  // CHECK-NEXT: %[[BELOW:\w+]] = arith.cmpi ult, %[[LANE]], %[[WIDTH]]
+  // CHECK-NEXT: %[[VALID:\w+]] = arith.andi %[[EXISTS]], %[[BELOW]]
   // CHECK-NEXT: return %[[MOVED]], %[[VALID]]
 
   // Where ds_bpermute cannot cross the halves, each active lane is read in turn.
   // RDNA-LABEL: func.func @any_width
   // RDNA-SAME: (%[[X:\w+]]: i32,
+  // RDNA: arith.minui
   // RDNA: %[[READ:\w+]] = arith.select
   // RDNA: %[[ACTIVE:\w+]] = rocdl.ballot %{{\w+}} : i64
   // RDNA-NEXT: scf.while (%{{\w+}} = %[[ACTIVE]], %{{\w+}} = %[[X]])
