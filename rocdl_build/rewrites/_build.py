@@ -120,6 +120,33 @@ def replace(op: Op, *values: Value) -> None:
     op.erase()
 
 
+def replace_inside(old: Value, new: Value, holder: Op) -> None:
+    for use in list(old.uses):
+        if ops.is_inside(use.owner.operation, holder):
+            use.owner.operation.operands[use.operand_number] = new
+
+
+def replace_outside(old: Value, new: Value, holder: Op) -> None:
+    for use in list(old.uses):
+        if not ops.is_inside(use.owner.operation, holder):
+            use.owner.operation.operands[use.operand_number] = new
+
+
+def taken_from_outside(holder: Op) -> list[Value]:
+    """The values that an op or its regions use and do not make, in the order of their first use."""
+    members = ops.walk(holder)
+    own = {result for op in members for result in ops.results(op)}
+    own |= {value for op in members for region in ops.regions(op) for block in region for value in block.arguments}
+    return list(dict.fromkeys(value for op in members for value in ops.operands(op) if value not in own))
+
+
+def previous(op: Op) -> Op:
+    """The op that was last built before `op`."""
+    members = [member.operation for member in op.block.operations]
+    earlier: Op = members[members.index(op) - 1]
+    return earlier
+
+
 def per_element(function: Callable[..., Value], operands: Sequence[Value], kind: Type) -> Value:
     """Applies a scalar function to scalars, or to each element of vectors of any rank."""
     if not isinstance(kind, ir.VectorType):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _effects
@@ -70,12 +70,12 @@ def _carried_inputs(op: Op) -> list[Value] | None:
 def calls_of(function: Op) -> list[Op] | None:
     """None if the function's address is taken, since it can then be called from anywhere."""
     name, calls = ops.symbol(function), []
+    reference = ir.FlatSymbolRefAttr.get(name)
     for op in ops.walk(ops.parent(function)):
         if _effects.callee(op) == name:
             calls.append(op)
-        elif op.name in ("func.constant", "llvm.mlir.addressof"):
-            if ir.FlatSymbolRefAttr.get(name) in ops.attributes(op).values():
-                return None
+        elif op.name in ("func.constant", "llvm.mlir.addressof") and reference in ops.attributes(op).values():
+            return None
     return calls
 
 
@@ -91,12 +91,12 @@ def _deciding_operands(op: Op) -> list[Value] | None:
     return operands if _effects.is_in(op, "regions.branches") else None
 
 
-def reachable(start: Iterable[ir.Block], without: ir.Block | None = None) -> list[ir.Block]:
+def reachable(start: Iterable[ir.Block], avoided: Collection[ir.Block] = ()) -> list[ir.Block]:
     found: list[ir.Block] = []
     waiting = list(start)
     while waiting:
         block = waiting.pop()
-        if block != without and block not in found:
+        if block not in avoided and block not in found:
             found.append(block)
             waiting += block.successors
     return found
@@ -104,7 +104,7 @@ def reachable(start: Iterable[ir.Block], without: ir.Block | None = None) -> lis
 
 def _is_passed_once(block: ir.Block) -> bool:
     """Whether every way through the region goes through `block`, and none comes back to it."""
-    around = reachable([block.region.blocks[0]], without=block)
+    around = reachable([block.region.blocks[0]], avoided=[block])
     can_be_avoided = any(len(other.successors) == 0 for other in around)
     return not can_be_avoided and block not in reachable(block.successors)
 

@@ -20,31 +20,39 @@ def known_block(op: Op) -> list[int] | None:
     return None
 
 
-def _along(name: str, axis: int) -> Value:
+def along(name: str, axis: int) -> Value:
     return b.value(name, b.index(), dimension=ir.Attribute.parse(f"#gpu<dim {'xyz'[axis]}>"))
 
 
-def _extent(block: list[int] | None, axis: int) -> Value:
-    return b.constant(block[axis], b.index()) if block else _along("gpu.block_dim", axis)
+def extent(op: Op, axis: int) -> Value:
+    block = known_block(op)
+    return b.constant(block[axis], b.index()) if block else along("gpu.block_dim", axis)
+
+
+def thread_index(op: Op) -> Value:
+    """x + dimX * (y + dimY * z)."""
+    block = known_block(op)
+    linear = b.constant(0, b.index())
+    for axis in (2, 1, 0):
+        if not block or block[axis] > 1:
+            linear = b.arith("addi", b.arith("muli", linear, extent(op, axis)), along("gpu.thread_id", axis))
+    return linear
+
+
+def thread_count(op: Op) -> Value:
+    x, y, z = (extent(op, axis) for axis in range(3))
+    return b.arith("muli", b.arith("muli", x, y), z)
 
 
 def wave_index(op: Op, wave: int) -> Value:
-    """(x + dimX * (y + dimY * z)) / wave size."""
     block = known_block(op)
-    linear = b.constant(0, b.index())
     if block and math.prod(block) <= wave:
-        return linear
-    for axis in (2, 1, 0):
-        if not block or block[axis] > 1:
-            linear = b.arith("addi", b.arith("muli", linear, _extent(block, axis)), _along("gpu.thread_id", axis))
-    return b.arith("divui", linear, wave)
+        return b.constant(0, b.index())
+    return b.arith("divui", thread_index(op), wave)
 
 
 def wave_count(op: Op, wave: int) -> Value:
-    block = known_block(op)
-    x, y, z = (_extent(block, axis) for axis in range(3))
-    threads = b.arith("muli", b.arith("muli", x, y), z)
-    return b.arith("divui", b.arith("addi", threads, wave - 1), wave)
+    return b.arith("divui", b.arith("addi", thread_count(op), wave - 1), wave)
 
 
 def lane_id() -> Value:

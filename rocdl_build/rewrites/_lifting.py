@@ -64,7 +64,7 @@ def _split(branch: Op, stand_in: Op) -> None:
 
         results = b.branch(taken, [value.type for value in values], first_part, skipped)
         for old, new in zip(values, results, strict=True):
-            _replace_outside(old, new)
+            b.replace_outside(old, new, ir.OpResult(new).owner.operation)
         taking_part = ops.operands(stand_in)[1]
         stand_in.operands[1] = b.select(taken, taking_part, b.constant(0, taken.type))
     stand_in.move_before(branch)
@@ -73,12 +73,3 @@ def _split(branch: Op, stand_in: Op) -> None:
 def _placeholder(kind: Type) -> Value:
     """For a value that a thread skips. Branching on poison is undefined, so a condition is false instead."""
     return b.constant(0, kind) if kind == b.integer(1) else b.poison(kind)
-
-
-def _replace_outside(old: Value, new: Value) -> None:
-    """Uses of `old` become uses of `new`, but not those inside the op that makes `new`."""
-    maker = ir.OpResult(new).owner.operation
-    for use in list(old.uses):
-        user = use.owner.operation
-        if not ops.is_inside(user, maker):
-            user.operands[use.operand_number] = new

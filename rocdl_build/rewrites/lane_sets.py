@@ -1,7 +1,7 @@
 """Numbers each cross-lane op by its block of code, so that no pass takes two in different blocks for the same.
 
-MLIR holds most of them to be pure. `cse` then replaces one inside a branch with one outside, and every pass that applies
-patterns merges the two arms of a branch when they look alike. Both compare attributes.
+MLIR holds most of them to be pure. `cse` then replaces one inside a branch with one outside, and every pass that
+applies patterns merges the two arms of a branch when they look alike. Both compare attributes.
 """
 
 from collections.abc import Sequence

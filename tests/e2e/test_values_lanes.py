@@ -97,6 +97,7 @@ def test_every_shuffle_mode_and_width(space, chips, wave, promote):
             source = origin.get(mode, (lane + offset) % abs(width))
             expected = np.where((source >= 0) & (source < abs(width)), source, -1)
             np.testing.assert_array_equal(row[: abs(width)], expected, f"{mode} {offset} {width}")
+            assert set(row[abs(width) : wave]) <= {-1}
 
 
 @pytest.mark.parametrize(
@@ -307,3 +308,11 @@ def test_a_helper_with_gpu_ops_that_a_launch_calls(space):
     (kernels,) = loaded(space, source, "gfx942")
     kernels.launch("go_kernel", values := np.arange(5, dtype="i4"), block=(5,))
     assert set(values) == {10}
+
+
+def test_lanes_above_the_width_are_not_valid_and_exchange_within_their_own_group(space):
+    for kernels in loaded(space, case("shuffle-valid"), "gfx942,gfx1030,gfx1100", "--set", "wave-size=64"):
+        valid, moved = np.zeros((2, 2, 64), np.int32)
+        kernels.launch("main", valid, moved, block=64)
+        assert valid.tolist() == [[1] * 32 + [0] * 32, [0] + [1] * 31 + [0] * 32]
+        assert moved.tolist() == [[0] * 32 + [32] * 32, [0, *range(31), 32, *range(32, 63)]]

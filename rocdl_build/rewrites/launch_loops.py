@@ -1,0 +1,139 @@
+"""Puts each mapped loop of the host into a gpu.launch of a size that suits it. `spread-loops` does the rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from rocdl_build.rewrites import _accesses, _effects, _mapping
+from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._mapping import BLOCK, LINEAR, THREAD, WAVE
+from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.warning import warn
+
+# A launch's region takes the ids and sizes of its block and thread.
+_LAUNCH_ARGUMENTS = 12
+
+
+class LaunchLoops(Rewrite, frozen=True):
+    # The loop steps through whatever does not fit these.
+    largest_grid: tuple[int, int, int]
+    largest_block: int
+    # The threads for a loop whose length is not a constant, and those for one wave.
+    usual_block: int
+    widest_wave: int
+    # Names or globs of the ops that keep a loop on the CPU.
+    host_ops: tuple[str, ...]
+
+    def triggers(self) -> Sequence[str]:
+        return _mapping.LOOPS
+
+    def apply(self, top: Op) -> None:
+        on_device = {op for holder in ops.find(top, "gpu.module", "gpu.launch") for op in _with_helpers(holder, top)}
+        chosen = []
+        for loop in _mapping.mapped_loops(top):
+            if loop in on_device:
+                continue
+            if obstacle := self._obstacle(loop, top):
+                warn(loop, f"this mapped {loop.name} stays on the CPU, since it {obstacle}")
+                continue
+            on_device |= set(_with_helpers(loop, top))
+            chosen.append(loop)
+        # Only now, since an op's hash changes with its operands.
+        for loop in chosen:
+            self._launch(loop, top)
+
+    def _obstacle(self, loop: Op, top: Op) -> str:
+        if ops.results(loop):
+            return "has results; let it write to a memref"
+        members = _effects.with_callees(loop, top)
+        defined = {ops.symbol(op) for op in members if op.name in _effects.FUNCTIONS and ops.has_body(op)}
+        for op in members:
+            if ops.matching([op.name], self.host_ops) or (op.name == "memref.alloc" and ops.operands(op)):
+                return f"holds a {op.name} that a kernel cannot run"
+            if _effects.is_in(op, "calls") and _effects.callee(op) not in defined:
+                return "calls a function that the source does not define"
+        if any(
+            isinstance(value.type, ir.RankedTensorType | ir.UnrankedTensorType) for value in b.taken_from_outside(loop)
+        ):
+            return "uses a tensor; give it a memref"
+        return ""
+
+    def _launch(self, loop: Op, top: Op) -> None:
+        with b.before(loop):
+            grid, block = self._grid(loop), [b.constant(size, b.index()) for size in self._block(loop)]
+            lent = [_unranked(buffer) for buffer in _of_the_host(loop, top)]
+            for buffer in lent:
+                b.create("gpu.host_register", [], [buffer])
+            sizes = ir.DenseI32ArrayAttr.get([0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0])
+            launch = ir.Operation.create("gpu.launch", [], [*grid, *block], {"operandSegmentSizes": sizes}, regions=1)
+            for buffer in lent:
+                b.create("gpu.host_unregister", [], [buffer])
+        with ir.InsertionPoint(b.add_block(launch, 0, [b.index()] * _LAUNCH_ARGUMENTS)), loop.location:
+            loop.move_before(b.create("gpu.terminator"))
+        # So that the kernel knows its bounds, and does not take them as arguments.
+        for value in b.taken_from_outside(loop):
+            if (op := b.producer(value)) is not None and op.name == "arith.constant":
+                b.replace_inside(value, ops.result(op.clone(ip=ir.InsertionPoint(loop)).operation), loop)
+
+    def _grid(self, loop: Op) -> list[Value]:
+        grid = [b.constant(1, b.index())] * 3
+        outside = b.taken_from_outside(loop)
+        for each in reversed(_mapping.mapped_loops(loop)):
+            if each != loop and any(operand not in outside for operand in ops.operands(each)):
+                continue
+            for axis, dimensions in _mapping.axes_of(each).items():
+                if axis.level == BLOCK:
+                    position = 0 if axis.direction == LINEAR else "xyz".index(axis.direction)
+                    count = _mapping.product([_mapping.range_of(each, dimension).count for dimension in dimensions])
+                    grid[position] = _clamped(count, self.largest_grid[position])
+        return grid
+
+    def _block(self, loop: Op) -> list[int]:
+        wanted = [1, 1, 1]
+        for each in _mapping.mapped_loops(loop):
+            for axis, dimensions in _mapping.axes_of(each).items():
+                if axis.level != BLOCK:
+                    counts = [_mapping.fixed_count(each, dimension) for dimension in dimensions]
+                    count = self.usual_block if None in counts else math.prod(filter(None, counts))
+                    position = "xyz".index(axis.direction) if axis.level == THREAD and axis.direction != LINEAR else 0
+                    wanted[position] = max(wanted[position], count * (self.widest_wave if axis.level == WAVE else 1))
+        block: list[int] = []
+        for size in wanted:
+            block.append(min(size, self.largest_block // math.prod(block)))
+        return block
+
+
+def _with_helpers(holder: Op, top: Op) -> list[Op]:
+    return ops.walk(holder) if holder.name == "gpu.module" else _effects.with_callees(holder, top)
+
+
+def _clamped(count: Value, most: int) -> Value:
+    """A launch of no blocks is an error, where a loop of no iterations is none."""
+    if (fixed := b.constant_of(count)) is not None:
+        return b.constant(min(max(fixed, 1), most), b.index())
+    return b.arith("minui", b.arith("maxui", count, 1), most)
+
+
+def _of_the_host(loop: Op, top: Op) -> list[Value]:
+    """The buffers that the loop uses, that the host has allocated, and that nothing registers with the device."""
+    registered = [ops.operands(op)[0] for op in ops.find(top, "gpu.host_register")]
+    known = {origin for buffer in registered for origin in _accesses.origins(buffer)}
+    found: dict[Value, Value] = {}
+    for buffer in _accesses.memrefs(b.taken_from_outside(loop)):
+        for origin in _accesses.origins(buffer):
+            maker = b.producer(origin)
+            if maker is not None and maker.name in ("memref.alloc", "memref.alloca") and origin not in known:
+                is_in_reach = ops.is_inside(loop, ops.parent(maker))
+                found.setdefault(origin, origin if is_in_reach else buffer)
+    return list(dict.fromkeys(found.values()))
+
+
+def _unranked(buffer: Value) -> Value:
+    if isinstance(buffer.type, ir.UnrankedMemRefType):
+        return buffer
+    kind = ir.MemRefType(buffer.type)
+    return b.value("memref.cast", ir.UnrankedMemRefType.get(kind.element_type, kind.memory_space), buffer)
