@@ -64,7 +64,7 @@ def load_project(path: str | os.PathLike[str] = ".", *, options: Mapping[str, Sc
 def compile_string(
     source: str, chips: Sequence[str], *, pipeline: str | None = None, options: Mapping[str, Scalar] | None = None
 ) -> dict[str, dict[str, bytes]]:
-    """Returns code objects by target ID and gpu module. Raises ConfigError or BuildError."""
+    """Returns code objects by target ID and gpu module, or `part-N/module`. Raises ConfigError or BuildError."""
     with tempfile.TemporaryDirectory(prefix="rocdl-build-") as folder:
         path = Path(folder, "source.mlir")
         path.write_bytes(source.encode("utf-8", "replace"))
@@ -77,6 +77,7 @@ def compile_string(
                 for item in result.diagnostics
             )
         objects: dict[str, dict[str, bytes]] = {}
-        for (_, target, module), file in result.code_objects.items():
-            objects.setdefault(target, {})[module] = file.read_bytes()
+        for (kernel, target, module), file in result.code_objects.items():
+            part = kernel.partition(".")[2]
+            objects.setdefault(target, {})[f"{part}/{module}" if part else module] = file.read_bytes()
         return objects

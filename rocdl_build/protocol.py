@@ -39,10 +39,15 @@ class Survey(Struct, frozen=True):
     modules: dict[str, Signatures]
     # The host's func.funcs that have a body.
     functions: dict[str, FunctionType]
-    # More are still to be outlined.
-    has_launches: bool
+    # More are still to be made, from launches or from kernels that stand outside of any.
+    has_more_modules: bool
     # Working on this IR leaves state behind in a process.
     leaves_state: bool
+
+
+class StackCause(Struct, frozen=True):
+    what: str
+    place: Place
 
 
 class DeviceModule(Struct, frozen=True):
@@ -52,6 +57,8 @@ class DeviceModule(Struct, frozen=True):
     # Where to point for a message about each function, and for one about none in particular.
     symbols: dict[str, Place]
     place: Place
+    # For each kernel that has one, the first op that can leave its stack without a bound.
+    stack_causes: dict[str, StackCause]
 
 
 class Result(Struct, frozen=True, tag_field="kind"):
@@ -166,6 +173,8 @@ class ParseJob(Job[Parsed], frozen=True, tag="parse"):
     source: bytes
     frontend: str
     keep_targets: bool
+    # Which of the source's inputs, if it holds several.
+    part: int | None = None
 
 
 class StageJob(Job[Lowered], frozen=True, tag="stage"):
@@ -329,6 +338,11 @@ class JobFailed(BuildError):
         self.failure = failure
         # Kept only where it is worth a reproducer.
         self.job = job if failure.cause in ("crash", "bug") else None
+
+
+def link_place(position: int) -> str:
+    """What a worker calls one of the kernel's `link` files, whose own names are in no key."""
+    return f"link-{position:03}"
 
 
 def symbol_place(llvm_output: str) -> str:

@@ -31,6 +31,8 @@ class KernelInfo(msgspec.Struct, frozen=True):
     code_size: int
     kernarg_size: int
     arguments: tuple[Argument, ...]
+    # Then `scratch` is not all that it needs. A code object of version 4 does not say.
+    unbounded_stack: bool = False
 
 
 class CodeObject(msgspec.Struct, frozen=True):
@@ -101,4 +103,5 @@ def _kernel(entry: dict[str, Any], sizes: dict[str, int]) -> KernelInfo:
         code_size=sizes.get(entry[".name"], 0),
         kernarg_size=entry[".kernarg_segment_size"],
         arguments=tuple(item for item in arguments if not item.kind.startswith("hidden_")),
+        unbounded_stack=entry.get(".uses_dynamic_stack", False),
     )

@@ -55,3 +55,12 @@ def check_budget(kernels: Sequence[KernelInfo], budget: Mapping[str, int]) -> It
         if kernel.spills and "spills" not in budget:
             message = f"kernel '{kernel.name}' spills {kernel.spills} registers; budget.spills allows or forbids it"
             yield Diagnostic("warning", message, f"@{kernel.name}")
+
+
+def stack_finding(kernel: KernelInfo, cause: str, budget: Mapping[str, int]) -> Diagnostic:
+    """For a kernel with an unbounded stack, which no scratch budget can hold."""
+    message = f"kernel '{kernel.name}' has an unbounded stack, because of {cause}"
+    if "scratch" in budget:
+        return _error(f"{message}; the scratch budget is {budget['scratch']} bytes", kernel.name)
+    advice = "it overflows beyond HIP's hipLimitStackSize, 1,024 bytes for each thread by default"
+    return Diagnostic("warning", f"{message}; {advice}", f"@{kernel.name}")

@@ -31,7 +31,7 @@ def gpu_modules(graph: Graph, services: Services, saved: Mapping[str, Outcome]) 
             except (BuildError, ConfigError):
                 return []  # the task will report it, unless another task mends it first
             survey = known.result(rule).survey
-            if survey.modules and not survey.has_launches:
+            if survey.modules and not survey.has_more_modules:
                 return list(survey.modules)
         return []
 

@@ -14,6 +14,7 @@ from rocdl_build.errors import ConfigError
 from rocdl_build.files import shown
 from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.kernel import KernelRules
+from rocdl_build.spec.parts import name_without_part
 from rocdl_build.spec.project import MANIFEST_FILE
 
 
@@ -40,7 +41,14 @@ def sweep(folder: BuildFolder, graph: Graph, known: Outcomes, spawned: Iterable[
     if graph.manifest.project.owns_directory:
         folder.sweep(current, lambda name: True)
     else:
-        folder.sweep(current, lambda name: _is_of_these_targets(name, graph.kernels))
+        folder.sweep(current, lambda name: _is_of_these_targets(name, graph.kernels) or _is_of_lost_part(name, graph))
+
+
+def _is_of_lost_part(name: str, graph: Graph) -> bool:
+    """Whether a file is left from when the source was divided in another way, or not at all."""
+    kernel = name.removeprefix(RUN_FOLDER).partition("/")[0]
+    sources = {each.kernel.selectors[0] for each in graph.kernels.values() if each.kernel.after is None}
+    return kernel not in graph.kernels and name_without_part(kernel) in sources
 
 
 def drop_other_targets(folder: BuildFolder, kernel: KernelRules, normalised: Mapping[str, Digest] | None) -> None:

@@ -6,15 +6,16 @@ from typing import Annotated
 
 import msgspec
 
-from rocdl_build.artifacts.soundness import Request
+from rocdl_build.artifacts.soundness import Request, check_budget, stack_finding
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
+from rocdl_build.files import shown
 from rocdl_build.graph.recipe import Part, R, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule, task_name
 from rocdl_build.graph.source import SourceRule
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
-from rocdl_build.protocol import BackEndInput, CodegenJob, Compiled, Lowered, Reply
+from rocdl_build.protocol import BackEndInput, CodegenJob, Compiled, Lowered, Reply, link_place
 
 
 class ModuleRecipe(Recipe[R], frozen=True):
@@ -75,11 +76,29 @@ class BackEnd:
         return {rule.module: known.result(rule) for rule in self.codegen_rules(known)}
 
     def by_symbol(self, module: str, diagnostics: Iterable[Diagnostic], known: Known) -> Iterator[Diagnostic]:
-        """Turns "@function" into that function's place."""
+        """Turns "@function" into that function's place, and a worker's name for a linked file into the user's."""
         device = known.result(self.before).device_modules[module]
+        linked = {link_place(position): shown(path) for position, path in enumerate(self.source.kernel.link)}
         for item in diagnostics:
-            file, line, column = device.symbols.get(item.file.removeprefix("@"), device.place)
-            yield msgspec.structs.replace(item, file=file, line=line, column=column)
+            if item.file in linked:
+                yield msgspec.structs.replace(item, file=linked[item.file])
+            else:
+                file, line, column = device.symbols.get(item.file.removeprefix("@"), device.place)
+                yield msgspec.structs.replace(item, file=file, line=line, column=column)
+
+    def review(self, known: Known) -> Iterator[Diagnostic]:
+        """What the kernels use, against the budget."""
+        for module, built in self.compiled(known).items():
+            yield from self.by_symbol(module, check_budget(built.kernels, self.plan.budget), known)
+            causes = known.result(self.before).device_modules[module].stack_causes
+            for kernel in built.kernels:
+                if kernel.unbounded_stack and (cause := causes.get(kernel.name)):
+                    file, line, column = cause.place
+                    finding = stack_finding(kernel, cause.what, self.plan.budget)
+                    yield msgspec.structs.replace(finding, file=file, line=line, column=column)
+                elif kernel.unbounded_stack:
+                    finding = stack_finding(kernel, "a function that it calls", self.plan.budget)
+                    yield from self.by_symbol(module, [finding], known)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

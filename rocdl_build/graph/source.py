@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+import msgspec
+
 from rocdl_build.artifacts import layout
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
@@ -20,13 +22,14 @@ INPUT_LABEL = NORMALISED.removesuffix(".mlir")
 
 class SourceRecipe(Recipe[Parsed], frozen=True):
     source: Annotated[Digest, Part("the source")]
+    part: Annotated[int | None, Part("part", "value")]
     frontend: Annotated[str, Part("frontend", "value")]
     keep_targets: Annotated[bool, Part("keep-targets", "value")]
     # Here so that all of a kernel's files are in place before any of its work starts.
     libraries: Annotated[tuple[Digest, ...], Part("linked bitcode", in_key=False)]
 
     def make(self, tools: Tools) -> Reply[Parsed]:
-        return tools.run(ParseJob(tools.read(self.source), self.frontend, self.keep_targets))
+        return tools.run(ParseJob(tools.read(self.source), self.frontend, self.keep_targets, self.part))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +44,7 @@ class SourceRule(Rule[Parsed]):
     def recipe(self, known: Known) -> SourceRecipe:
         return SourceRecipe(
             source=known.input_digest(self.kernel.source),
+            part=self.kernel.part.number if self.kernel.part else None,
             frontend=self.kernel.pipeline.frontend if self.kernel.after is None else "mlir",
             keep_targets=self.keep_targets,
             libraries=tuple(map(known.input_digest, self.kernel.link)),
@@ -59,9 +63,13 @@ class SourceRule(Rule[Parsed]):
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
         items = list(diagnostics)
         has_places = known.has(self) and any(item.file == NORMALISED for item in items)
-        return place_in_source(
-            items, shown(self.kernel.source), read(known.result(self).places) if has_places else b"{}"
-        )
+        source, part = shown(self.kernel.source), self.kernel.part
+        located = place_in_source(items, source, read(known.result(self).places) if has_places else b"{}")
+        # What is said of a whole part points at its start.
+        return [
+            msgspec.structs.replace(item, line=part.line) if part and (item.file, item.line) == (source, 0) else item
+            for item in located
+        ]
 
 
 def names_input_stage(name: str) -> bool:

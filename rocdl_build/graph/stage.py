@@ -7,7 +7,6 @@ from typing import Annotated
 import msgspec
 
 from rocdl_build.artifacts import layout
-from rocdl_build.artifacts.soundness import check_budget
 from rocdl_build.digests import Digest, digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.graph.codegen import BackEnd
@@ -139,5 +138,4 @@ class LastStageRule(StageRule):
         return f"{self.folder}/{module}{suffix}"
 
     def review(self, known: Known) -> Iterator[Diagnostic]:
-        for module, built in self.back_end.compiled(known).items():
-            yield from self.back_end.by_symbol(module, check_budget(built.kernels, self.back_end.plan.budget), known)
+        return self.back_end.review(known)

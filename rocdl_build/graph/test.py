@@ -18,7 +18,8 @@ from rocdl_build.graph.manifest import target_record
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule, task_name
 from rocdl_build.protocol import STEP_LIMIT, CheckFunction, JobFailed, Reply, Runnable, RunSettings, Tested, TestJob
-from rocdl_build.spec.project import ProjectSpec
+from rocdl_build.spec.parts import only_part
+from rocdl_build.spec.project import Kernel, ProjectSpec
 from rocdl_build.spec.tests import TestSpec
 
 # By device.
@@ -89,7 +90,7 @@ class TestRule(Rule[Tested]):
             source=self._name_of(target.kernel.source),
             places=known.result(target.source).places,
             check=CheckFunction(self._name_of(test.check.file), test.check.function) if test.check else None,
-            check_lines={} if test.check else _check_lines(target.kernel.source, known),
+            check_lines={} if test.check else _check_lines(target.kernel, known),
             files={self._name_of(path): known.input_digest(path) for path in test.files},
             settings=self.settings,
             timeout=test.timeout,
@@ -119,9 +120,10 @@ def _as_utf8(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def _check_lines(source: Path, known: Known) -> dict[int, str]:
+def _check_lines(kernel: Kernel, known: Known) -> dict[int, str]:
     """By line number. Only these comments are in the key, so no other reruns a test."""
-    lines = decode_text(known.read_input(source), shown(source)).split("\n")
+    text = decode_text(known.read_input(kernel.source), shown(kernel.source))
+    lines = (only_part(text, kernel.part.number) if kernel.part else text).split("\n")
     return {
         number: _as_utf8(found[0]) for number, line in enumerate(lines, 1) if (found := _CHECK_COMMENT.search(line))
     }

@@ -23,6 +23,7 @@ from rocdl_build.spec.formats import (
 )
 from rocdl_build.spec.options import Setting, as_text
 from rocdl_build.spec.origin import Origin, flag, kebab
+from rocdl_build.spec.parts import Part, parts_of
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.pipeline_files import find_pipeline
 from rocdl_build.spec.pipeline_loader import load_pipeline
@@ -39,7 +40,7 @@ _SET = flag("--set")
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A source, or one variant of it. `name` is its folder."""
+    """A source, or one part or variant of it. `name` is its folder."""
 
     name: str
     source: Path
@@ -52,6 +53,8 @@ class Kernel:
     selectors: tuple[str, ...]
     # The stage that `source` is the result of, when it is a stage file.
     after: str | None = None
+    # Set if the source holds several inputs.
+    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -202,13 +205,15 @@ class _Loader:
         if outputs & {"bundle", "host", "header"} and (conflict := chips.bundle_conflict(targets)):
             raise chips_origin.error(conflict)
         link = tuple(self.finder.named(item, origin / "link") for item in listed(table.link))
-        for mix in _mixes(table, origin / "matrix"):
+        parts: Sequence[Part | None] = parts_of(source) or [None]
+        for part, mix in itertools.product(parts, _mixes(table, origin / "matrix")):
             varied = [Layer(mix)] if mix else []
             settings.check_names(varied, [pipeline])
-            parts = [f".{key}-{_folder_text(setting.value)}" for key, setting in mix.items()]
-            names = tuple(itertools.accumulate(parts, initial=name))
+            suffixes = [part.suffix] if part else []
+            suffixes += [f".{key}-{_folder_text(setting.value)}" for key, setting in mix.items()]
+            names = tuple(itertools.accumulate(suffixes, initial=name))
             layers = (*self.layers, *own, *varied, self.forced)
-            yield Kernel(names[-1], source, pipeline, targets, layers, link, outputs, names)
+            yield Kernel(names[-1], source, pipeline, targets, layers, link, outputs, names, part=part)
 
 
 def _mixes(table: KernelTable, origin: Origin) -> Iterator[dict[str, Setting]]:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from rocdl_build.mlir_text import split_list
 from rocdl_build.plan.pass_text import nested, pass_text
-from rocdl_build.protocol import BackEndInput
+from rocdl_build.protocol import BackEndInput, link_place
 from rocdl_build.spec import shipped
 from rocdl_build.worker import bindings, ops, toolkit
 from rocdl_build.worker.bindings import ir
@@ -18,7 +19,7 @@ def prepare(given: BackEndInput) -> tuple[ir.Module, dict[str, str]]:
     """The module that holds the gpu module, and the options for `run_back_end`."""
     holder = ir.Module.parse(given.module)
     _set_switches(ops.children(holder.operation)[0], given.request.switches)
-    libraries = [f"link-{number:03}" for number in range(len(given.libraries))]
+    libraries = [link_place(position) for position in range(len(given.libraries))]
     for name, data in zip(libraries, given.libraries, strict=True):
         Path(name).write_bytes(data)
     return holder, given.options | ({"l": ",".join(libraries)} if libraries else {})
@@ -27,12 +28,29 @@ def prepare(given: BackEndInput) -> tuple[ir.Module, dict[str, str]]:
 def run_back_end(holder: Op, options: Mapping[str, str], log: Log) -> bytes:
     """Turns the one gpu.module in `holder` into a gpu.binary, and returns what that holds."""
     toolkit.start_linker()
-    back_end = shipped.mlir_facts()["passes"]["back-end"]
-    ops.run_passes(nested([((), pass_text(back_end, {**options, "toolkit": toolkit.ROOT}))]), holder)
+    data = serialise(holder, options)
     log.drain_llvm_output()
     log.stop_on_error()
+    return data
+
+
+def serialise(holder: Op, options: Mapping[str, str]) -> bytes:
+    """As `run_back_end`, with no linker and no look at what LLVM prints."""
+    back_end = shipped.mlir_facts()["passes"]["back-end"]
+    ops.run_passes(nested([((), pass_text(back_end, {"toolkit": toolkit.ROOT, **options}))]), holder)
     objects = ir.ArrayAttr(ops.children(holder)[0].attributes["objects"])
     return bytes(gpu.ObjectAttr(objects[0]).object)
+
+
+def with_target_setting(holder: Op, name: str, value: str) -> Op:
+    """A copy, whose target has another value for one of its settings."""
+    copy: Op = holder.clone(ip=False).operation
+    module = ops.children(copy)[0]
+    settings = str(ir.ArrayAttr(module.attributes["targets"])[0]).partition("<")[2].removesuffix(">")
+    others = [setting for setting in split_list(settings) if not setting.startswith(f"{name} =")]
+    target = ir.Attribute.parse(f"#rocdl.target<{', '.join([f'{name} = {value}', *others])}>")
+    module.attributes["targets"] = ir.ArrayAttr.get([target])
+    return copy
 
 
 def _set_switches(module: Op, switches: Mapping[str, str]) -> None:

@@ -11,6 +11,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from rocdl_build.spec import shipped
 from rocdl_build.worker.bindings import ir, passmanager
 
 if TYPE_CHECKING:
@@ -153,11 +154,14 @@ def symbol(op: Op) -> str:
 
 
 def is_kernel(op: Op) -> bool:
+    """Whether it is a function that is marked as a kernel, in any dialect's way."""
+    if op.name not in ("gpu.func", "func.func", "llvm.func"):
+        return False
     if op.name == "gpu.func" and "kernel" in op.attributes:
         return True
-    if op.name == "llvm.func" and "rocdl.kernel" in op.attributes:
+    if any(mark in op.attributes for mark in shipped.mlir_facts()["kernel-marks"]):
         return True
-    return "CConv" in op.attributes and "amdgpu_kernel" in str(op.attributes["CConv"])
+    return "CConv" in op.attributes and "_kernel" in str(op.attributes["CConv"])
 
 
 def bytecode(op: Op) -> bytes:

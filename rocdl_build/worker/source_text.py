@@ -1,27 +1,18 @@
 """Prepares a source's text for MLIR's parser, keeping its line numbers."""
 
-import functools
 import re
 
 from rocdl_build import limits
 from rocdl_build.errors import Diagnostic
-from rocdl_build.protocol import SOURCE
-from rocdl_build.spec import shipped
+from rocdl_build.mlir_text import MODULE, SYMBOL, blanked, outer_braces
+from rocdl_build.protocol import SOURCE, Place
 
-_STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
-
-
-def blanked(text: str) -> str:
-    """The text with comments and the insides of strings blanked out, at the same length."""
-
-    def blank(match: re.Match[str]) -> str:
-        size = len(match[0])
-        return '"' + " " * (size - 2) + '"' if match[0][0] == '"' else " " * size
-
-    return _STRING_OR_COMMENT.sub(blank, text)
+_CONTAINER = "gpu.container_module"
+_LAUNCH = re.compile(r"\bgpu\.launch_func\b")
+_MODULE_HEAD = re.compile(rf"({MODULE}(?:\s*{SYMBOL})?)(\s*attributes)?\s*(?=\{{)")
 
 
-def _place(text: str, offset: int) -> tuple[str, int, int]:
+def place_at(text: str, offset: int) -> Place:
     return SOURCE, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
 
 
@@ -39,46 +30,39 @@ def nesting_error(text: str) -> Diagnostic | None:
             opened.pop()
         if len(opened) > limits.SOURCE_NESTING:
             message = f"brackets are nested over the limit of {limits.SOURCE_NESTING} levels"
-            return Diagnostic("error", message, *_place(text, match.start()))
+            return Diagnostic("error", message, *place_at(text, match.start()))
     return None
-
-
-def _group(text: str, match: re.Match[str], reference: re.Match[str]) -> str:
-    start, end = match.span(int(reference[1]))
-    return text[start:end] if start >= 0 else ""
-
-
-def modernised(text: str) -> tuple[str, list[Diagnostic]]:
-    warnings = []
-    for rule in shipped.table("data/older-syntax")["rule"]:
-        if rule["trigger"] not in text:
-            continue
-        pieces, done = [], 0
-        for match in re.finditer(rule["pattern"], blanked(text)):
-            today = re.sub(r"\\(\d)", functools.partial(_group, text, match), rule["today"])
-            shown = " ".join(today.split())
-            message = f"older MLIR syntax; today it is written `{shown if len(shown) < 200 else shown[-200:]}`"
-            warnings.append(Diagnostic("warning", message, *_place(text, match.start())))
-            pieces += [text[done : match.start()], today, "\n" * (match[0].count("\n") - today.count("\n"))]
-            done = match.end()
-        text = "".join([*pieces, text[done:]])
-    return text, warnings
 
 
 def as_container(text: str) -> str:
     """Adds `gpu.container_module`, without which a `gpu.launch_func` does not get past the parser."""
-    mark = "gpu.container_module"
-    code = blanked(text) if "gpu.launch_func" in text else ""
-    if "gpu.launch_func" not in code or mark in code:
+    if "gpu.launch_func" not in text:
         return text
-    if opening := re.search(r'(?<![\w.@%#])(?:builtin\.)?module\b(?:\s*@(?:"[^"]*"|[\w$.-]+))?', code):
-        end = opening.end()
-        if attributes := re.compile(r"\s*attributes\s*\{(?=\s*(\})?)").match(code, end):
-            return text[: attributes.end()] + mark + ("" if attributes[1] else ", ") + text[attributes.end() :]
-        return f"{text[:end]} attributes {{{mark}}}{text[end:]}"
-    # Aliases stay outside of the module that we wrap around the ops.
-    first = re.search(r"(?<![\w#!.])(func\.func|gpu\.module|gpu\.binary|llvm\.\w+|memref\.global)\b", code)
-    start = first.start() if first else 0
-    trailer = re.compile(r"^(#[\w$.-]+\s*=|\{-#)", re.MULTILINE).search(code, code.rfind("gpu.launch_func"))
-    end = trailer.start() if trailer else len(text)
-    return f"{text[:start]}module attributes {{{mark}}} {{ {text[start:end]}\n}}\n{text[end:]}"
+    code = blanked(text)
+    launches = {found.start() for found in _LAUNCH.finditer(code)}
+    edits = []
+    # Inner modules first, since a launch looks only at the nearest.
+    for head in reversed(list(_MODULE_HEAD.finditer(code))):
+        braces = outer_braces(code, head.end())
+        attributes = code[slice(*next(braces))] if head[2] else ""
+        start, end = next(braces, (0, 0))
+        inside = {offset for offset in launches if start < offset < end}
+        launches -= inside
+        if inside and not attributes:
+            edits.append((head.end(1), f" attributes {{{_CONTAINER}}}"))
+        elif inside and _CONTAINER not in attributes:
+            edits.append((head.end() + 1, _CONTAINER + (", " if attributes.strip("{} \t\n") else "")))
+    if launches and '"builtin.module"' not in code:
+        edits += _wrapping(code, max(launches))
+    for offset, addition in sorted(edits, reverse=True):
+        text = text[:offset] + addition + text[offset:]
+    return text
+
+
+def _wrapping(code: str, last_launch: int) -> list[tuple[int, str]]:
+    """The insertions that put a module around the ops. Aliases stay outside of it."""
+    symbols = r"func\.func|gpu\.module|gpu\.binary|llvm\.\w+|memref\.global"
+    first = re.search(rf'"?(?<![\w#!.])(?:{symbols})\b|{MODULE}', code)
+    trailer = re.compile(r"^(#[\w$.-]+\s*=|\{-#)", re.MULTILINE).search(code, last_launch)
+    start, end = first.start() if first else 0, trailer.start() if trailer else len(code)
+    return [(start, f"module attributes {{{_CONTAINER}}} {{ "), (end, "\n}\n")]

@@ -14,15 +14,16 @@ from rocdl_build.worker.ops import Op
 def survey(top: Op, text: bytes) -> Survey:
     """`text` is `top`, printed."""
     modules: dict[str, Signatures] = {}
-    has_launches = False
+    has_more_modules = False
     for child in ops.children(top):
         if child.name != "gpu.module":
-            has_launches = has_launches or bool(ops.find(child, "gpu.launch"))
+            has_more_modules = has_more_modules or ops.is_kernel(child) or bool(ops.find(child, "gpu.launch"))
         elif kernels := [op for op in ops.children(child) if ops.is_kernel(op)]:
             modules[ops.symbol(child)] = {ops.symbol(op): tuple(map(str, ops.argument_types(op))) for op in kernels}
     leaves_state = any(mark.encode() in text for mark in shipped.mlir_facts()["leaves-state"])
-    functions = {ops.symbol(op): _function_type(op) for op in ops.children(top, "func.func") if ops.has_body(op)}
-    return Survey(modules, functions, has_launches, leaves_state)
+    on_host = [op for op in ops.children(top, "func.func") if not ops.is_kernel(op)]
+    functions = {ops.symbol(op): _function_type(op) for op in on_host if ops.has_body(op)}
+    return Survey(modules, functions, has_more_modules, leaves_state)
 
 
 def _function_type(function: Op) -> FunctionType:
@@ -31,9 +32,9 @@ def _function_type(function: Op) -> FunctionType:
 
 
 def symbol_places(module: Op, everything: Sequence[Op]) -> dict[str, Place]:
-    """Where to point for each function: its definition or, if it has none, its first call."""
+    """Where to point for each global and function: its definition or, if it has none, its first call."""
     functions = ops.children(module, "llvm.func")
-    places = {ops.symbol(op): place_of_op(op) for op in functions}
+    places = {ops.symbol(op): place_of_op(op) for op in (*functions, *ops.children(module, "llvm.mlir.global"))}
     if declared := {ops.symbol(op) for op in functions if not ops.has_body(op)}:
         for op in reversed(everything):
             if op.name == "llvm.call" and (callee := ops.attribute(op, "callee")) in declared:

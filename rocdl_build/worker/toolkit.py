@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rocdl_build.spec.toolchain import IREE_LIBS, Toolchain, package_folder
+from rocdl_build.spec.toolchain import DEVICE_LIBRARIES, IREE_LIBS, Toolchain, package_folder
 
 # Relative, so that no path of this machine reaches a pass option.
 ROOT = "."
+LIBRARIES = "amdgcn/bitcode"
+# The same with empty device libraries, for looking at one linked file by itself.
+BARE_ROOT = "bare"
 LINKER = Path("llvm/bin/ld.lld")
 _RELAY = """#!/bin/sh
 printf '%s\\n' "$@" '' > link.request
@@ -23,8 +26,11 @@ _library: Path | None = None
 def lay_out(toolchain: Toolchain) -> None:
     global _library
     LINKER.parent.mkdir(parents=True)
-    Path("amdgcn").mkdir()
-    Path("amdgcn/bitcode").symlink_to(toolchain.device_libs)
+    Path(LIBRARIES).parent.mkdir()
+    Path(LIBRARIES).symlink_to(toolchain.device_libs)
+    Path(BARE_ROOT, LIBRARIES).mkdir(parents=True)
+    for name in DEVICE_LIBRARIES:
+        Path(BARE_ROOT, LIBRARIES, name).touch()
     linker = Path(toolchain.linker)
     if linker.parent == package_folder(IREE_LIBS):
         _library = linker.with_name("libIREECompiler.so")

@@ -32,8 +32,8 @@ def project_of(arguments: argparse.Namespace, directory: Path) -> ProjectSpec:
     project = single_file_project(
         arguments.file, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output
     )
-    kernel = dataclasses.replace(project.kernels[0], after=arguments.after)
-    return dataclasses.replace(project, kernels=(kernel,))
+    kernels = tuple(dataclasses.replace(kernel, after=arguments.after) for kernel in project.kernels)
+    return dataclasses.replace(project, kernels=kernels)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -49,8 +49,12 @@ def run(arguments: argparse.Namespace) -> int:
         print_json({"kernels": rows})
     else:
         headings = [{"name": "kernel"}.get(column, column.replace("_", " ")) for column in _COLUMNS]
-        print_table(headings, [[row[column] for column in _COLUMNS] for row in rows])
+        print_table(headings, [[_cell(row, column) for column in _COLUMNS] for row in rows])
     return 0
+
+
+def _cell(row: dict[str, Any], column: str) -> Any:
+    return "unbounded" if column == "scratch" and row["unbounded_stack"] else row[column]
 
 
 def _rows(file: Path) -> Iterator[dict[str, Any]]:

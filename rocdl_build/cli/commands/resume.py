@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     for kernel in project.kernels:
         home = project.directory.resolve() / kernel.name
         if targets := tuple(each for each in kernel.targets if file.parent.resolve() in (home, home / each.folder)):
-            edited = dataclasses.replace(kernel, source=file, targets=targets, after=file.stem)
+            edited = dataclasses.replace(kernel, source=file, targets=targets, after=file.stem, part=None)
             project = dataclasses.replace(project, kernels=(edited,), tests=(), directory=output, owns_directory=False)
             return running.run_build(project, arguments, Selection(until=arguments.until))
     raise ConfigError("not a stage file of this project; for any other file use `compile --after`", shown(file))

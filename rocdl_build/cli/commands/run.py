@@ -51,6 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise ConfigError("--json: standard output is the program's alone; use --summary FILE")
     with tempfile.TemporaryDirectory(prefix="rocdl-build-") as folder:
         project = compiling.project_of(arguments, arguments.output or Path(folder))
+        if (count := len(project.kernels)) > 1:
+            message = f"the file holds {count} inputs between `// -----` lines, and a program is one; split the file"
+            raise ConfigError(message, str(arguments.file))
         if len(targets := project.kernels[0].targets) > 1:
             names = ", ".join(target.id for target in targets)
             raise ConfigError(f"--chip: a program runs on one target, and this selects {names}")

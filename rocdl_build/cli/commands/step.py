@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     if (count := len(project.kernels[0].targets)) > 1:
         raise ConfigError(f"--chip: '{arguments.chip}' selects {count} targets; name one")
     with contextlib.closing(Services(project, RunOptions(jobs=1, use_remote=False))) as services:
-        text, warnings = run_one_step(project, arguments.step, services)
-    print_diagnostics(warnings)
-    sys.stdout.buffer.write(text)
+        parts = [dataclasses.replace(project, kernels=(kernel,)) for kernel in project.kernels]
+        results = [run_one_step(part, arguments.step, services) for part in parts]
+    print_diagnostics([warning for _, warnings in results for warning in warnings])
+    sys.stdout.buffer.write(b"// -----\n".join(text for text, _ in results))
     return 0

@@ -1,5 +1,7 @@
 """The back-end job: one gpu module for one target, to a checked code object."""
 
+import msgspec
+
 from rocdl_build.artifacts.code_object import read_code_object
 from rocdl_build.artifacts.soundness import find_faults
 from rocdl_build.digests import Blobs
@@ -7,12 +9,16 @@ from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import CodegenJob, Compiled
 from rocdl_build.spec import shipped
 from rocdl_build.worker import ops
-from rocdl_build.worker.back_end import prepare, run_back_end
+from rocdl_build.worker.back_end import prepare, run_back_end, with_target_setting
 from rocdl_build.worker.diagnostics import Failed, Log
+from rocdl_build.worker.linking.checks import check_linking
 
 
 def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
     holder, options = prepare(job.input)
+    check_linking(holder.operation, job.input, options, log)
+    # Version 4 of the format has no word for an unbounded stack, so a later one is built to ask.
+    with_later_abi = with_target_setting(holder.operation, "abi", '"500"') if job.input.request.abi == 400 else None
     other_format = None
     if options.get("format") in shipped.mlir_facts()["other-formats"]:
         # Only a code object can be checked, so one is built even when another format is asked for.
@@ -28,5 +34,10 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
         raise Failed from None
     for fault in find_faults(code_object, job.input.request):
         log.add(fault)
+    kernels = code_object.kernels
+    if with_later_abi is not None and any(kernel.scratch for kernel in kernels):
+        later = read_code_object(run_back_end(with_later_abi, options | {"format": "bin"}, log))
+        unbounded = {kernel.name for kernel in later.kernels if kernel.unbounded_stack}
+        kernels = tuple(msgspec.structs.replace(kernel, unbounded_stack=kernel.name in unbounded) for kernel in kernels)
     binary = blobs.add(ops.bytecode(holder.operation))
-    return Compiled(blobs.add(data), len(data), code_object.kernels, binary, other_format)
+    return Compiled(blobs.add(data), len(data), kernels, binary, other_format)

@@ -1,8 +1,5 @@
 """The first job: a user's source to normalised text, free of comments, names and locations."""
 
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import msgspec
@@ -11,13 +8,14 @@ from rocdl_build.digests import Blobs
 from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import decode_text
 from rocdl_build.protocol import NORMALISED, SOURCE, Parsed, ParseJob, Place
-from rocdl_build.worker import ops, source_text
+from rocdl_build.spec.parts import BYTECODE_MAGIC, only_part
+from rocdl_build.worker import foreign, ops, source_text, spellings
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal, place_of_op
+from rocdl_build.worker.iree_bridge import from_iree
+from rocdl_build.worker.nested_modules import flattened
 from rocdl_build.worker.ops import Op
 from rocdl_build.worker.survey import survey
-
-BYTECODE_MAGIC = b"ML\xefR"
 
 
 def parse_as(name: str, data: bytes) -> ir.Module:
@@ -27,16 +25,17 @@ def parse_as(name: str, data: bytes) -> ir.Module:
 
 
 def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
-    data = job.source
-    is_bytecode = data.startswith(BYTECODE_MAGIC)
-    if not is_bytecode:
-        data = _prepared(data, log)
-    if job.frontend == "iree":
-        data, is_bytecode = _from_iree(data, log), False
-    module = _from_bytecode(data, log) if is_bytecode else parse_as(SOURCE, data)
-    top = module.operation
-    while [child.name for child in ops.children(top)] == ["builtin.module"]:
-        top = ops.children(top)[0].detach_from_parent().operation
+    is_bytecode = job.source.startswith(BYTECODE_MAGIC)
+    data = job.source if is_bytecode else _prepared(job, log)
+    try:
+        if job.frontend == "iree":
+            module = from_iree(data, log)
+        else:
+            module = _from_bytecode(data, log) if is_bytecode else parse_as(SOURCE, data)
+    except (ir.MLIRError, Failed):
+        foreign.explain_parse_errors(log)
+        raise
+    top = flattened(module.operation, log)
     everything = ops.walk(top)
     for op in everything:
         if op.name == "gpu.module" and not job.keep_targets:
@@ -51,20 +50,25 @@ def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
     return Parsed(blobs.add(text), blobs.add(msgspec.json.encode(places)), survey(copy.operation, text))
 
 
-def _prepared(data: bytes, log: Log) -> bytes:
+def _prepared(job: ParseJob, log: Log) -> bytes:
     try:
-        text = decode_text(data, SOURCE)
+        text = decode_text(job.source, SOURCE)
     except ConfigError as error:
         log.add(error.diagnostic)
         raise Failed from None
+    if job.part is not None:
+        text = only_part(text, job.part)
     if problem := source_text.nesting_error(text):
         log.add(problem)
     elif "\0" in text:
         log.add(Diagnostic("error", "not MLIR: the file has NUL bytes (UTF-16 needs its BOM)", SOURCE))
     log.stop_on_error()
-    text, warnings = source_text.modernised(text)
-    for warning in warnings:
-        log.add(warning)
+    text, findings = spellings.modernised(text)
+    for finding in findings:
+        log.add(finding)
+    log.stop_on_error()
+    if job.frontend == "iree":
+        text = spellings.for_iree(text)
     return source_text.as_container(text).encode("utf-8", "surrogateescape")
 
 
@@ -78,24 +82,9 @@ def _from_bytecode(data: bytes, log: Log) -> ir.Module:
         raise Failed from None
 
 
-def _from_iree(data: bytes, log: Log) -> bytes:
-    """IREE's bindings cannot share a process with ours."""
-    Path(SOURCE).write_bytes(data)
-    command = [sys.executable, "-m", "rocdl_build.worker.iree_dispatch"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if done.returncode < 0:
-        raise Failed(f"IREE's parser crashed ({signal.strsignal(-done.returncode)})")
-    done.check_returncode()
-    text, diagnostics = msgspec.json.decode(done.stdout, type=tuple[str, list[Diagnostic]])
-    for item in diagnostics:
-        log.add(item)
-    log.stop_on_error()
-    return text.encode()
-
-
 def _hand_over_to_matrix(module: Op, top: Op) -> None:
     if module.parent != top:
-        raise Refusal(module, "a gpu.module must sit directly in the top module, or the back end skips it")
+        raise Refusal(module, f"a gpu.module inside {ops.parent(module).name} is never built; move it out")
     top.attributes["gpu.container_module"] = ir.UnitAttr.get()
     for name in ("targets", "offloadingHandler"):
         if name in module.attributes:

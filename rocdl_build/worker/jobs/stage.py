@@ -1,25 +1,35 @@
 """The job for one stage: IR in, IR out, checked where the back end or the end of the pipeline comes next."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from rocdl_build import limits
 from rocdl_build.digests import Blobs
 from rocdl_build.plan.pass_text import nested
-from rocdl_build.protocol import NORMALISED, DeviceModule, Lowered, Signatures, StageJob
+from rocdl_build.protocol import NORMALISED, DeviceModule, Lowered, StageJob
 from rocdl_build.spec import shipped
-from rocdl_build.worker import lowered, ops
+from rocdl_build.spec.parts import BYTECODE_MAGIC
+from rocdl_build.worker import foreign, kernel_checks, lowered, ops
 from rocdl_build.worker.actions import run_actions
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.diagnostics import Log, Refusal, at_op
-from rocdl_build.worker.jobs.parse import BYTECODE_MAGIC, parse_as
+from rocdl_build.worker.diagnostics import Failed, Log, Refusal, at_op
+from rocdl_build.worker.jobs.parse import parse_as
 from rocdl_build.worker.ops import Op
+from rocdl_build.worker.stack import stack_causes
 from rocdl_build.worker.survey import module_place, survey, symbol_places
 
 
 def run(job: StageJob, log: Log, blobs: Blobs) -> Lowered:
     module = ir.Module.parse(job.ir) if job.ir.startswith(BYTECODE_MAGIC) else parse_as(NORMALISED, job.ir)
-    top = module.operation
+    try:
+        return _lower(module.operation, job, log, blobs)
+    except (ir.MLIRError, Failed):
+        if job.kernels is not None or job.is_last:
+            foreign.explain_leftovers(module.operation, log)
+        raise
+
+
+def _lower(top: Op, job: StageJob, log: Log, blobs: Blobs) -> Lowered:
     if job.binaries is not None:
         _splice_binaries(top, job.binaries)
     ran, dumps = [], []
@@ -35,7 +45,7 @@ def run(job: StageJob, log: Log, blobs: Blobs) -> Lowered:
     found = survey(top, text)
     device_modules = {}
     if job.kernels is not None:
-        _check_kernels(top, found.modules, job.kernels)
+        kernel_checks.check_none_is_lost(top, found.modules, job.kernels, log)
         for child in ops.children(top, "gpu.module"):
             if (name := ops.symbol(child)) in found.modules:
                 device_modules[name] = _split_off(child, log, blobs)
@@ -52,15 +62,6 @@ def _splice_binaries(top: Op, binaries: Mapping[str, bytes]) -> None:
         module.erase()
 
 
-def _check_kernels(top: Op, modules: Mapping[str, Signatures], expected: Sequence[str]) -> None:
-    if not modules and (launches := ops.find(top, "gpu.launch")):
-        raise Refusal(launches[0], "gpu.launch was left unlowered: no step outlines it into a gpu.module")
-    if missing := sorted(set(expected) - {name for kernels in modules.values() for name in kernels}):
-        raise Refusal(top, f"the pipeline lost the kernel '{missing[0]}'")
-    if not modules:
-        raise Refusal(top, "the source has no kernel: it needs a gpu.launch, or a `gpu.func ... kernel`")
-
-
 def _split_off(module: Op, log: Log, blobs: Blobs) -> DeviceModule:
     """Checks a gpu module and stores it alone, so that the back end is cached for each."""
     name = ops.symbol(module)
@@ -71,10 +72,12 @@ def _split_off(module: Op, log: Log, blobs: Blobs) -> DeviceModule:
     everything = ops.walk(module)
     lowered.check(everything, "device", log)
     lowered.check_workgroup_memory(everything)
+    kernel_checks.check_for_back_end(module)
     count = len(ir.ArrayAttr(module.attributes["targets"])) if "targets" in module.attributes else 0
     if count != 1:
         raise Refusal(module, f"the pipeline attaches {count} targets to '{name}'; it must attach one")
-    return DeviceModule(blobs.add(_alone(module)), symbol_places(module, everything), module_place(module))
+    places, causes = symbol_places(module, everything), stack_causes(module, everything)
+    return DeviceModule(blobs.add(_alone(module)), places, module_place(module), causes)
 
 
 def _alone(module: Op) -> bytes:

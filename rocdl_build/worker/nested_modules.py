@@ -1,0 +1,94 @@
+"""Makes one module of nested and sibling modules, since passes and the back end look only at the top one."""
+
+import itertools
+from collections.abc import Container
+
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log, Refusal, at_op
+from rocdl_build.worker.ops import Op
+
+_MODULE = "builtin.module"
+_LAYOUT = "dlti.dl_spec"
+
+
+def flattened(top: Op, log: Log) -> Op:
+    while [child.name for child in ops.children(top)] == [_MODULE]:
+        top = ops.children(top)[0].detach_from_parent().operation
+    if any(map(_has_device_code, _inner_modules(top))):
+        _absorb_inner_modules(top, log)
+    return top
+
+
+def _inner_modules(module: Op) -> list[Op]:
+    """A module of transform scripts is no part of the program."""
+    return [inner for inner in ops.children(module, _MODULE) if "transform.with_named_sequence" not in inner.attributes]
+
+
+def _has_device_code(module: Op) -> bool:
+    return any(op.name in ("gpu.module", "gpu.binary", "gpu.launch") or ops.is_kernel(op) for op in ops.walk(module))
+
+
+def _absorb_inner_modules(module: Op, log: Log) -> None:
+    inner_modules = _inner_modules(module)
+    for inner in inner_modules:
+        _absorb_inner_modules(inner, log)
+        if "sym_name" in inner.attributes:
+            del inner.attributes["sym_name"]
+    _share_layout(module, inner_modules)
+    for inner in inner_modules:
+        _settle_names(module, inner, log)
+        for member in ops.children(inner):
+            member.move_before(inner)
+        if "gpu.container_module" in inner.attributes:
+            module.attributes["gpu.container_module"] = ir.UnitAttr.get()
+        inner.erase()
+
+
+def _share_layout(module: Op, inner_modules: list[Op]) -> None:
+    outer = ops.attributes(module).get(_LAYOUT)
+    layouts = [ops.attributes(inner).get(_LAYOUT, outer) for inner in inner_modules]
+    has_own_code = len(ops.children(module)) > len(ops.children(module, _MODULE))
+    for inner, layout in zip(inner_modules, layouts, strict=True):
+        if layout != (outer if has_own_code else layouts[0]):
+            raise Refusal(inner, f"this module's {_LAYOUT} differs from its neighbours'; give it a file of its own")
+        if layout is not None:
+            module.attributes[_LAYOUT] = layout
+
+
+def _symbols(module: Op) -> dict[str, Op]:
+    return {ops.symbol(op): op for op in ops.children(module) if "sym_name" in op.attributes}
+
+
+def _is_declaration(op: Op) -> bool:
+    return op.name in ("func.func", "llvm.func") and not ops.has_body(op)
+
+
+def _settle_names(outer: Op, inner: Op, log: Log) -> None:
+    """A name stays with its first definition. A declaration keeps its name, since that is all it has."""
+    earlier, later = _symbols(outer), _symbols(inner)
+    taken = {*earlier, *later, *(name for other in _inner_modules(outer) for name in _symbols(other))}
+    for name, second in later.items():
+        if (first := earlier.get(name)) is None:
+            continue
+        if not (_is_declaration(first) or _is_declaration(second)):
+            taken.add(_rename(second, taken, log))
+        elif (first.name, ops.attribute(first, "function_type")) != (second.name, ops.attribute(second, "function_type")):
+            raise Refusal(second, f"another module has '{name}' with another type, and one only declares it; rename one")
+        elif _is_declaration(second):
+            second.erase()
+        else:
+            first.erase()
+
+
+def _rename(op: Op, taken: Container[str], log: Log) -> str:
+    old = ops.symbol(op)
+    new = next(name for number in itertools.count(2) if (name := f"{old}_{number}") not in taken)
+    for member in ops.children(ops.parent(op)):
+        if member.name in ("gpu.module", _MODULE):
+            continue  # the names in there are its own
+        ir.SymbolTable.replace_all_symbol_uses(old, new, member)
+    op.attributes["sym_name"] = ir.StringAttr.get(new)
+    if ops.attribute(op, "sym_visibility") != "private":
+        log.add(at_op(op, "warning", f"another module has '{old}' too, so this one is built as '{new}'"))
+    return new
