@@ -87,9 +87,11 @@ class LdsLayout:
             self._places[name], end = (label, start, sizes[name]), start + sizes[name]
         end = round_up(end, _LDS_ALIGNMENT)
         self._places |= {name: ("the dynamic LDS", end, dynamic) for name in in_lds if not sizes[name]}
-        self.size = round_up(end + dynamic, _LDS_ALIGNMENT)
+        self._used = end + dynamic
+        self.size = round_up(self._used, _LDS_ALIGNMENT)
 
     def reserve(self, memory: Memory, blocks: int, checks: bool) -> None:
+        memory.lds_bytes = self._used
         storage = Storage(values.garbage_bytes(self.size * blocks), is_watched=checks, is_lds=True)
         for name, (label, start, size) in self._places.items():
             memory.symbols[name] = memory.add(Region(label, storage, ON_CHIP + start, start, size, LDS, self.size))

@@ -84,6 +84,8 @@ class Memory:
         # A region's tag is its position here, from 1.
         self._regions = list(regions)
         self.symbols: dict[str, int] = {}
+        # Of each block, static and dynamic together.
+        self.lds_bytes = 0
         # Each alloca's pointer and region, by the op and the depth of the call.
         self.stack: dict[tuple[object, int], tuple[int, Region]] = {}
 

@@ -1,17 +1,19 @@
 """The `mgpu*` functions of MLIR's ROCm runtime, on top of a device."""
 
 import ctypes
+import itertools
+import re
 from collections.abc import Callable
 
 from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import Runnable
+from rocdl_build.runtime.arguments import Convention
 from rocdl_build.runtime.device import Device, Launch
 from rocdl_build.runtime.launches import kernel_info
 from rocdl_build.worker.host.native import I8, I16, I32, I64, POINTER, MemRef, Supplied, words_at
 from rocdl_build.worker.host.reporting import Fault
+from rocdl_build.worker.host.streams import Streams
 
-# Each call to a device has finished when it returns, so streams and events have nothing to order.
-_ANY_HANDLE = 1
 _TRIPLE = (I64, I64, I64)
 
 
@@ -24,13 +26,13 @@ class GpuRuntime:
         ]
         self._allocations: dict[int, range] = {}
         self._arguments: list[range] = []
+        self._streams = Streams()
 
     def functions(self) -> dict[str, Supplied]:
-        device = self._device
         unranked = (I64, POINTER, I64)
         # The first parameter is hidden: it says where a struct is returned.
         device_memref = Supplied(self._device_memref, (POINTER, POINTER, POINTER, *_TRIPLE), POINTER)
-        return {
+        return self._streams.functions() | {
             # The JIT puts each module's name in place of its code object, and that serves as its handle.
             "mgpuModuleLoad": Supplied(lambda name, size: name, (POINTER, I64), POINTER),
             "mgpuModuleLoadJIT": _refused("mgpuModuleLoadJIT: HIP cannot load assembly"),
@@ -43,19 +45,9 @@ class GpuRuntime:
                 self._launch_cooperative, (POINTER, *_TRIPLE, *_TRIPLE, *_TRIPLE, I32, POINTER, POINTER, POINTER)
             ),
             "mgpuLaunchClusterKernel": _refused("a launch has clusters, which MLIR's ROCm runtime lacks"),
-            "mgpuStreamCreate": Supplied(lambda: _ANY_HANDLE, (), POINTER),
-            "mgpuStreamDestroy": _ignored(POINTER),
-            "mgpuStreamSynchronize": _ignored(POINTER),
-            "mgpuStreamWaitEvent": _ignored(POINTER, POINTER),
-            "mgpuEventCreate": Supplied(lambda: _ANY_HANDLE, (), POINTER),
-            "mgpuEventDestroy": _ignored(POINTER),
-            "mgpuEventSynchronize": _ignored(POINTER),
-            "mgpuEventRecord": _ignored(POINTER, POINTER),
             "mgpuMemAlloc": Supplied(self._allocate, (I64, POINTER, I8), POINTER),
             "mgpuMemFree": Supplied(self._free, (POINTER, POINTER)),
-            "mgpuMemcpy": Supplied(
-                lambda to, source, size, stream: device.copy(to, source, size), (POINTER, POINTER, I64, POINTER)
-            ),
+            "mgpuMemcpy": Supplied(self._copy, (POINTER, POINTER, I64, POINTER)),
             "mgpuMemset16": self._memset(I16),
             "mgpuMemset32": self._memset(ctypes.c_uint32),
             "mgpuMemHostRegister": Supplied(self._register, (POINTER, I64)),
@@ -88,11 +80,13 @@ class GpuRuntime:
         return self._kernels.index(kernel) + 1
 
     def _launch(self, handle: int, *rest: int) -> None:
-        *sizes, lds, _stream, parameters, _extra, count = rest
+        *sizes, lds, stream, parameters, _extra, count = rest
+        self._streams.check("mgpuLaunchKernel", stream)
         self._run_kernel(handle, sizes, lds, parameters, count)
 
     def _launch_cooperative(self, handle: int, *rest: int) -> None:
-        *sizes, lds, _stream, parameters, _extra = rest
+        *sizes, lds, stream, parameters, _extra = rest
+        self._streams.check("mgpuLaunchKernelCooperative", stream)
         grid, cluster, block = sizes[:3], sizes[3:6], sizes[6:]
         if any(cluster):
             raise Fault("a launch has clusters, which MLIR's ROCm runtime lacks")
@@ -109,6 +103,7 @@ class GpuRuntime:
             )
         # As HIP does, read as much as the kernel takes: a 32-bit index is the low half of the host's.
         addresses = words_at(parameters, len(wanted))
+        _check_narrowing(self._runnable, launch, addresses)
         values = [ctypes.string_at(address, item.size) for address, item in zip(addresses, wanted, strict=True)]
         try:
             self._device.launch_from_host(launch, values)
@@ -127,8 +122,13 @@ class GpuRuntime:
         self._device.free(address)
         self._allocations.pop(address, None)
 
+    def _copy(self, destination: int, source: int, size: int, stream: int) -> None:
+        self._streams.check("mgpuMemcpy", stream)
+        self._device.copy(destination, source, size)
+
     def _memset(self, element: type[ctypes.c_uint16] | type[ctypes.c_uint32]) -> Supplied:
-        def fill(address: int, value: int, count: int, _stream: int) -> None:
+        def fill(address: int, value: int, count: int, stream: int) -> None:
+            self._streams.check(f"mgpuMemset{8 * ctypes.sizeof(element)}", stream)
             self._device.fill(address, bytes(element(value)), count)
 
         return Supplied(fill, (POINTER, element, I64, POINTER))
@@ -156,6 +156,27 @@ class GpuRuntime:
         pointer = self._device.device_pointer(aligned)
         (I64 * 5).from_address(result)[:] = [pointer, pointer, offset, size, stride]
         return result
+
+
+def _check_narrowing(runnable: Runnable, launch: Launch, addresses: list[int]) -> None:
+    """A GPU would drop the high half of an index without a word."""
+    convention = Convention.of_kernels(runnable.record.options)
+    if convention.index_bits == 64:
+        return
+    fields = iter(addresses)
+    for position, text in enumerate(runnable.record.modules[launch.module].signatures[launch.function]):
+        shape = re.match(r"memref<((?:[\d?]+x)*)", text)
+        if shape and not convention.is_bare:
+            rank = shape[1].count("x")
+            descriptor = [words_at(address, 1)[0] for address in itertools.islice(fields, 3 + 2 * rank)]
+            _, _, offset, *rest = descriptor
+            span = MemRef(0, offset, tuple(rest[:rank]), tuple(rest[rank:])).span(1)
+            numbers = [*rest[:rank], span.start, span.stop - 1]
+        else:
+            address = next(fields, 0)
+            numbers = words_at(address, 1) if text == "index" else []
+        if too_wide := [number for number in numbers if not -(2**31) <= number < 2**31]:
+            raise Fault(f"argument {position} of '{launch.function}' needs the index {too_wide[0]}, which has over 32 bits")
 
 
 def _ignored(*parameters: object) -> Supplied:

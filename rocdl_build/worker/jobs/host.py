@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rocdl_build.digests import Blobs
 from rocdl_build.protocol import Files, HostJob
+from rocdl_build.rewrites._launch import CLUSTER, launches
 from rocdl_build.spec import shipped
 from rocdl_build.worker import bindings, ops, toolkit
 from rocdl_build.worker.back_end import gpu, run_back_end
@@ -22,6 +23,10 @@ def run(job: HostJob, log: Log, blobs: Blobs) -> Files:
         raise Refusal(top, "the host code differs between targets, so no one host module serves them all")
     if not any(map(ops.has_body, ops.children(top, "llvm.func"))):
         raise Refusal(top, "a host object is asked for, and the source has no host function")
+    for launch in launches(top):
+        if launch.operands(CLUSTER):
+            message = f"'{launch.names[1]}' is launched with clusters, which MLIR's ROCm runtime cannot do"
+            raise Refusal(launch.op, f"{message}; launch it through HIP, and ask for no host object")
     return Files({"host.mlir": blobs.add(texts.pop()), "host.o": blobs.add(_compile(top, log))})
 
 
@@ -42,6 +47,7 @@ def _compile(top: Op, log: Log) -> bytes:
     # Making a JIT is the only way to have LLVM register the host's target.
     bindings.submodule("_mlir_libs._mlirExecutionEngine").ExecutionEngine(ir.Module.create())
     host = shipped.mlir_facts()["host"]
+    _hide_printf(top)
     holder = ir.Module.parse(f"gpu.module @host [{host['target']}] {{ llvm.module_flags [{host['flags']}] }}")
     for op in ops.children(top):
         ops.adopt(ops.children(holder.operation)[0], op)
@@ -49,3 +55,12 @@ def _compile(top: Op, log: Log) -> bytes:
     if subprocess.run([toolkit.LINKER, "-r", "host.bc", "-o", "host.o"], check=False).returncode:
         raise Failed("the linker could not compile the host module")
     return Path("host.o").read_bytes()
+
+
+def _hide_printf(top: Op) -> None:
+    """The serialiser would link the device's libraries for it. LLVM drops a name's leading \\x01 from its symbol."""
+    for function in ops.children(top, "llvm.func"):
+        if ops.symbol(function) == "printf" and not ops.has_body(function):
+            for user in ops.children(top):
+                ir.SymbolTable.replace_all_symbol_uses("printf", "\x01printf", user)
+            ir.SymbolTable.set_symbol_name(function, "\x01printf")

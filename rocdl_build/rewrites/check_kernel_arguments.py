@@ -1,0 +1,53 @@
+"""Refuses an argument that means nothing on the device."""
+
+import fnmatch
+from collections.abc import Sequence
+
+from rocdl_build.rewrites import _flow as flow
+from rocdl_build.rewrites._launch import launches, memory_space
+from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Refusal
+from rocdl_build.worker.ops import Op, Type
+
+_UNRANKED = "an unranked memref points to a descriptor on the host's stack; memref.cast it to a ranked one on the host"
+
+
+class CheckKernelArguments(Rewrite, frozen=True):
+    # The memory spaces in which nothing outlives a launch.
+    on_chip: tuple[str, ...]
+    # Globs of the types that point into the host's own state.
+    host_types: tuple[str, ...]
+
+    def triggers(self) -> Sequence[str]:
+        return ("gpu.launch_func", "gpu.func")
+
+    def apply(self, top: Op) -> None:
+        for launch in launches(top):
+            for number, value in launch.used_arguments(top):
+                if cause := self._objection(value.type):
+                    raise Refusal(
+                        launch.op, f"the launch cannot pass {value.type} as argument {number} of its kernel: {cause}"
+                    )
+        for module in ops.children(top, "gpu.module"):
+            for kernel in filter(ops.is_kernel, ops.children(module, "gpu.func")):
+                for number, argument in enumerate(ops.body(kernel).arguments):
+                    if isinstance(argument.type, ir.UnrankedMemRefType) and flow.users(argument):
+                        raise Refusal(kernel, f"a kernel cannot take {argument.type} as argument {number}: {_UNRANKED}")
+
+    def _objection(self, kind: Type) -> str:
+        if memory_space(kind) in self.on_chip:
+            return (
+                "workgroup and private memory exist only while a kernel runs, so the host cannot provide it; "
+                "allocate it in the kernel, and use global memory for what the host or another launch needs"
+            )
+        if isinstance(kind, ir.UnrankedMemRefType):
+            return _UNRANKED
+        if isinstance(kind, ir.FunctionType):
+            return "it is the address of host code; call the function by its name"
+        if isinstance(kind, ir.MemRefType):
+            return self._objection(kind.element_type)
+        if any(fnmatch.fnmatchcase(str(kind), pattern) for pattern in self.host_types):
+            return "it is a handle of the host's runtime; wait for it on the host"
+        return ""
