@@ -50,9 +50,9 @@ class CheckLaunchSizes(Rewrite, frozen=True):
             yield from _against_upper_bounds(kernel, sizes)
 
     def _check_alone(self, kernel: Op) -> None:
-        grid, block = (_known_size(kernel, what)[1] or [None] * 3 for what in ("grid", "block"))
-        if cause := next(self._beyond_any_chip(Sizes(list(grid), list(block), 0)), None):
-            raise Refusal(kernel, f"no launch can have the known sizes of '{ops.symbol(kernel)}': {cause}")
+        _, block = _known_size(kernel, "block")
+        if block and (cause := next(self._beyond_any_chip(Sizes([None] * 3, list(block), 0)), None)):
+            raise Refusal(kernel, f"no launch can have the known block size of '{ops.symbol(kernel)}': {cause}")
 
     def _beyond_any_chip(self, sizes: Sizes) -> Iterator[str]:
         for what, extents in (("grid", sizes.grid), ("block", sizes.block)):

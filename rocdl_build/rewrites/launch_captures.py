@@ -10,6 +10,7 @@ from rocdl_build.rewrites._launch import memory_space
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
 
 _SOURCES = ("memref.alloc", "memref.alloca", "memref.get_global")
@@ -24,6 +25,7 @@ class LaunchCaptures(Rewrite, frozen=True):
 
     def apply(self, top: Op) -> None:
         for launch in ops.find(top, "gpu.launch"):
+            _require_host(launch)
             for value in _captured(launch):
                 if isinstance(value.type, ir.UnrankedMemRefType):
                     _rank_on_host(value, launch)
@@ -31,6 +33,12 @@ class LaunchCaptures(Rewrite, frozen=True):
             for source in dict.fromkeys(b.producer(list(flow.view_chain(value))[-1]) for value in on_chip):
                 if source is not None and source.name in _SOURCES:
                     _move_in(source, launch)
+
+
+def _require_host(launch: Op) -> None:
+    """Outlining would stumble over it, before the other host ops in kernels are refused."""
+    if ops.enclosing(ops.parent(launch), "gpu.launch", "gpu.module", "builtin.module").name != "builtin.module":
+        raise Refusal(launch, "gpu.launch works only on the host, and this is in a kernel; use a loop, or two launches")
 
 
 def _captured(launch: Op) -> list[Value]:

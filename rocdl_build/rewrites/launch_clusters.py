@@ -1,4 +1,4 @@
-"""A cluster of one block is no cluster. Any other is refused on a chip that has none."""
+"""For a chip that has no clusters: drops those of one block, and refuses the rest."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,6 @@ from rocdl_build.worker.ops import Op
 
 class LaunchClusters(Rewrite, frozen=True):
     chip: str
-    # The chip's capabilities.
-    has: tuple[str, ...]
 
     def triggers(self) -> Sequence[str]:
         return ("gpu.launch_func",)
@@ -25,7 +23,7 @@ class LaunchClusters(Rewrite, frozen=True):
             sizes = [known(size) for size in launch.operands(CLUSTER)]
             if sizes == [1, 1, 1]:
                 _drop_clusters(launch)
-            elif sizes and "clusters" not in self.has:
+            elif sizes:
                 raise Refusal(launch.op, f"this launch has clusters, and {self.chip} has none; launch plain blocks")
 
 
