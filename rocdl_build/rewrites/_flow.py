@@ -74,7 +74,7 @@ def _aliases(buffer: Value, user: Op, position: int) -> list[Value] | None:
     """None if the trail ends at `user`."""
     if user.name in CALLS:
         callee = callee_of(user)
-        return None if callee is None else list(ops.body(callee).arguments)[position : position + 1]
+        return None if callee is None else [*ops.body(callee).arguments][position : position + 1]
     if user.name == "gpu.launch_func":
         launch = Launch(user)
         kernel = launch.kernel(ops.enclosing(user, "builtin.module"))

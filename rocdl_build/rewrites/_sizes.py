@@ -26,6 +26,10 @@ class Sizes:
         grid, block, lds = (list(map(known, launch.operands(groups))) for groups in (GRID, BLOCK, LDS))
         return cls(grid, block, lds[0] if lds else 0)
 
+    @property
+    def are_constant(self) -> bool:
+        return None not in (*self.grid, *self.block, self.lds)
+
 
 def known(value: Value) -> int | None:
     op = b.producer(value)

@@ -20,7 +20,9 @@ class AsyncFunctionBranches(Rewrite, frozen=True):
         for function in ops.children(top, "async.func"):
             # A task must stay one block, so its body waits elsewhere.
             tasks = ops.find(function, "async.execute")
-            shelf = ir.Operation.create("builtin.unrealized_conversion_cast", regions=len(tasks), ip=ir.InsertionPoint(function))
+            shelf = ir.Operation.create(
+                "builtin.unrealized_conversion_cast", regions=len(tasks), ip=ir.InsertionPoint(function)
+            )
             for task, region in zip(tasks, ops.regions(shelf), strict=True):
                 ops.body(task).append_to(region)
             ops.run_passes(f"{function.name}({self.pass_name})", function)

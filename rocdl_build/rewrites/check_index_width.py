@@ -100,7 +100,8 @@ def _is_for_kernels_alone(value: Value) -> bool:
 
 def _numbers(attribute: ir.Attribute) -> list[int]:
     if isinstance(attribute, ir.DenseIntElementsAttr):
-        return [attribute[position] for position in range(1 if attribute.is_splat else len(attribute))]
+        unsigned = [attribute[position] for position in range(1 if attribute.is_splat else len(attribute))]
+        return [(number + 2**63) % 2**64 - 2**63 for number in unsigned]
     return [attribute.value] if isinstance(attribute, ir.IntegerAttr) else []
 
 

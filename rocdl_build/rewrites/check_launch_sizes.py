@@ -35,8 +35,11 @@ class CheckLaunchSizes(Rewrite, frozen=True):
     threads_per_axis: int
 
     def apply(self, top: Op) -> None:
-        if launches(top):
-            check_launches(top, self.folding, lambda launch: next(self._objections(top, launch), None))
+        def objection(launch: Launch) -> str | None:
+            return next(self._objections(top, launch), None)
+
+        if any(objection(launch) or not Sizes.of(launch).are_constant for launch in launches(top)):
+            check_launches(top, self.folding, objection)
         for module in ops.children(top, "gpu.module"):
             for kernel in filter(ops.is_kernel, ops.children(module)):
                 self._check_alone(kernel)

@@ -70,7 +70,9 @@ def _check(name: str, parts: Sequence[Sequence[Op]]) -> None:
             if host not in (writer, reader):
                 cause = "one launch writes it and another reads it"
             else:
-                cause = "the host writes it and a launch reads it" if writer == host else "a launch writes it for the host"
+                cause = (
+                    "the host writes it and a launch reads it" if writer == host else "a launch writes it for the host"
+                )
             blamed = reads[0] if writer == host else writes[0]
             raise Refusal(
                 blamed,

@@ -34,7 +34,7 @@ class HostTransfers(Rewrite, frozen=True):
                 elif _has_memset(source.type):
                     _set_words(queue, _Layout.of(op, destination), source)
                 else:
-                    _set_by_copies(queue, _Layout.of(op, destination), source)
+                    _set_by_copies(queue, _Layout.of(op, destination), _padded(op, source))
             b.replace(op, tokens[0])
 
 
@@ -96,6 +96,13 @@ def _bytes_of(op: Op, kind: Type) -> int:
         raise Refusal(op, f"{op.name} cannot lay out elements of {kind}; use a memref of i8, and view that")
     size = math.ceil(lanes * b.bit_width(scalar, default=64) / 8)
     return math.prod(rows) << (size - 1).bit_length()
+
+
+def _padded(op: Op, value: Value) -> Value:
+    """A store of an i24 would leave its fourth byte to chance."""
+    if not isinstance(value.type, ir.IntegerType):
+        return value
+    return b.resize(runtime.cast(value, b.integer(value.type.width)), b.integer(8 * _bytes_of(op, value.type)))
 
 
 def _for_each_run(layouts: Sequence[_Layout], act: Callable[..., None]) -> None:

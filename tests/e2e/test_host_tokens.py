@@ -127,7 +127,9 @@ async.func @later(%t: {TOKEN}, %to: {CELL}, %from: {CELL}) -> !async.token {{
   }}
   return
 }}"""
-COUNT = "%x = memref.load %m[%t] : memref<4xindex> %y = arith.addi %x, %i : index memref.store %y, %m[%t] : memref<4xindex>"
+COUNT = (
+    "%x = memref.load %m[%t] : memref<4xindex> %y = arith.addi %x, %i : index memref.store %y, %m[%t] : memref<4xindex>"
+)
 LAUNCH_LOOP = function(
     "%m: memref<4xindex>",
     f"""%start = gpu.wait async
@@ -151,7 +153,7 @@ def test_without_token_streams(space):
     twice = function("", "%t = gpu.wait async gpu.wait [%t] gpu.wait [%t]", "twice")
     space.without(["token-streams"], "gfx942", LAUNCH_LOOP + twice).build()
     kernels = rocdl_build.load_kernels(space.out, "k")
-    with pytest.raises(rocdl_build.KernelFault, match="mgpuEventSynchronize needs an event, and .* gives it a stream"):
+    with pytest.raises(rocdl_build.KernelFault, match=r"mgpuEventSynchronize needs an event, and .* gives it a stream"):
         kernels.call("f", np.arange(4))
     with pytest.raises(rocdl_build.KernelFault, match="mgpuStreamSynchronize a stream that it has destroyed"):
         kernels.call("twice")
@@ -167,6 +169,11 @@ def test_without_async_function_branches(space):
     assert re.search("crashed|0 or 1 blocks", error)
 
 
+def test_without_task_tokens(space):
+    error = space.without(["task-tokens"], "gfx942", chains({"tasks": TASKS}) + LATER).build(status=1).err
+    assert "failed to legalize operation 'async.runtime.load'" in error
+
+
 ON_STREAM = function(
     "%m: memref<4xindex>, %stream: !llvm.ptr",
     launch("memref.store %t, %m[%t] : memref<4xindex>", head="<%stream : !llvm.ptr>"),
@@ -176,4 +183,6 @@ ON_STREAM = function(
 def test_without_launch_on_stream(space):
     for dropped, has_stream in (([], True), (["launch-on-stream"], False)):
         space.without(dropped, "gfx942", ON_STREAM).build()
-        assert ("gpu.launch_func <%arg5 : !llvm.ptr>" in (space.out / "k/gfx942/03-binary.mlir").read_text()) == has_stream
+        assert (
+            "gpu.launch_func <%arg5 : !llvm.ptr>" in (space.out / "k/gfx942/03-binary.mlir").read_text()
+        ) == has_stream

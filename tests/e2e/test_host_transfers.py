@@ -1,5 +1,6 @@
 """gpu.memcpy and gpu.memset, and what else host code needs to link and run."""
 
+import itertools
 import subprocess
 
 import ml_dtypes
@@ -35,43 +36,46 @@ VIEWS = {
 }
 
 
-def strided(element):
-    return f"memref<?x?x?x{element}, strided<[?, ?, ?], offset: ?>>"
+# A destination's view, and its source's.
+PAIRS = [
+    *zip(VIEWS.values(), map(VIEWS.get, ("whole", "transposed", "elements", "planes", "rows")), strict=True),
+    (lambda array: array[:2, :0, :3],) * 2,
+]
 
 
-def transfers(element, name):
-    """Copies from each source to its view, and sets the others, in one call."""
-    kind = strided(element)
-    arguments = "".join(f"%to{n}: {kind}, %from{n}: {kind}, %set{n}: {kind}, " for n in range(len(VIEWS) + 1))
-    numbers = range(len(VIEWS) + 1)
-    body = "".join(f"gpu.memcpy %to{n}, %from{n} : {kind}, {kind}\n" for n in numbers)
+def transfers(number, element):
+    """A function that copies to one view and sets another, and the arguments and calls that use it for each pair."""
+    kind = f"memref<?x?x?x{element}, strided<[?, ?, ?], offset: ?>>"
+    body = f"gpu.memcpy %to, %from : {kind}, {kind}\n"
     if "vector" not in element:  # MLIR has no memset of vectors
-        body += "".join(f"gpu.memset %set{n}, %value : {kind}, {element}\n" for n in numbers)
-    return function(f"{arguments} %value: {element}", body, name)
-
-
-def check_transfers(kernels, name, dtype, value):
-    random = np.random.default_rng(0)
-    views = [*VIEWS.values()]
-    pairs = [*zip(views, [views[0], *views[:0:-1]], strict=True), (lambda array: array[:2, :0, :3],) * 2]
-    # Signed bytes below 100 are no NaN in any of the formats.
-    arrays = random.integers(0, 2 if dtype == np.bool_ else 100, (len(pairs), 3, 6, 8, 10, *np.shape(value)))
-    arrays = arrays.astype(dtype)
-    expected, arguments = arrays.copy(), []
-    for number, (view, other) in enumerate(pairs):
-        arguments += [view(arrays[number, 0]), other(arrays[number, 1]), view(arrays[number, 2])]
-        view(expected[number, 0])[...] = other(expected[number, 1])
-        if np.isscalar(value):
-            view(expected[number, 2])[...] = value
-    kernels.call(name, *arguments, value)
-    np.testing.assert_array_equal(arrays, expected, err_msg=str(dtype))
+        body += f"gpu.memset %set, %value : {kind}, {element}"
+    helper = function(f"%to: {kind}, %from: {kind}, %set: {kind}, %value: {element}", body, f"transfer{number}")
+    triples = [[f"%{role}{number}_{pair}" for role in ("to", "from", "set")] for pair in range(len(PAIRS))]
+    arguments = [*(f"{name}: {kind}" for triple in triples for name in triple), f"%value{number}: {element}"]
+    types = f"({kind}, {kind}, {kind}, {element}) -> ()"
+    calls = [f"call @transfer{number}({', '.join(triple)}, %value{number}) : {types}" for triple in triples]
+    return helper, ", ".join(arguments), "\n".join(calls)
 
 
 def test_any_element_in_any_layout(space):
-    source = "".join(transfers(element, f"f{number}") for number, element in enumerate(ELEMENTS))
-    (kernels,) = simulated(space, source + IDLE_KERNEL, "gfx942")
-    for number, (dtype, value) in enumerate(ELEMENTS.values()):
-        check_transfers(kernels, f"f{number}", dtype, value)
+    helpers, parameters, calls = zip(*map(transfers, itertools.count(), ELEMENTS), strict=True)
+    source = "".join(helpers) + function(", ".join(parameters), "\n".join(calls)) + IDLE_KERNEL
+    (kernels,) = simulated(space, source, "gfx942")
+    random, arguments, results = np.random.default_rng(0), [], {}
+    for element, (dtype, value) in ELEMENTS.items():
+        shape = (len(PAIRS), 3, 6, 8, 10, *np.shape(value))
+        arrays = random.integers(0, 2 if dtype == np.bool_ else 100, shape).astype(dtype)
+        expected = arrays.copy()
+        for pair, (view, other) in enumerate(PAIRS):
+            arguments += [view(arrays[pair, 0]), other(arrays[pair, 1]), view(arrays[pair, 2])]
+            view(expected[pair, 0])[...] = other(expected[pair, 1])
+            if np.isscalar(value):
+                view(expected[pair, 2])[...] = value
+        arguments.append(value)
+        results[element] = arrays, expected
+    kernels.call("f", *arguments)
+    for element, (arrays, expected) in results.items():
+        np.testing.assert_array_equal(arrays, expected, err_msg=element)
 
 
 PART = "memref<?xi32, strided<[1], offset: ?>>"
@@ -120,18 +124,20 @@ def test_without_host_memory_spaces(space, name, error):
 
 
 def test_a_host_object_can_call_printf_and_copies_a_contiguous_view_at_once(space):
-    source = f"""llvm.func @printf(!llvm.ptr, ...) -> i32
+    source = """llvm.func @printf(!llvm.ptr, ...) -> i32
     llvm.mlir.global internal constant @format("%d\\0A\\00")
-    func.func @show(%x: i32) {{
+    func.func @show(%x: i32) {
       %format = llvm.mlir.addressof @format : !llvm.ptr
       %count = llvm.call @printf(%format, %x) vararg(!llvm.func<i32 (ptr, ...)>) : (!llvm.ptr, i32) -> i32
       return
-    }}"""
+    }"""
     space.compile(source + INTO_PART + IDLE_KERNEL, "gfx942", "--emit", "host")
     main = """void show(int), f(int *, int *, long, long, long, int *, int *, long, long, long, long);
     void print_arguments(void **given) {}
     int main(void) { int all[5] = {0}, part[] = {1, 2}; f(all, all, 0, 5, 1, part, part, 0, 2, 1, 3); show(all[4]); }"""
-    subprocess.run([tool("cc"), space.write("main.c", main), "build/k/host.o", ROOT / "tests/runtime/recording.c"], check=True)
+    subprocess.run(
+        [tool("cc"), space.write("main.c", main), "build/k/host.o", ROOT / "tests/runtime/recording.c"], check=True
+    )
     assert output_of("./a.out").splitlines() == ["load", "copy 8", "wait", "2", "unload"]
 
 

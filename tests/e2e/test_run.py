@@ -9,14 +9,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+from hosts import IDLE_KERNEL
 from support import Workspace, tool
 
 import rocdl_build
 
 CONSTANTS = "%c0 = arith.constant 0 : index %c1 = arith.constant 1 : index %c5 = arith.constant 5 : index"
 PRINT_F32 = "func.func private @printMemrefF32(memref<*xf32>)"
-# A source must have a kernel, even if its host code launches none.
-IDLE_KERNEL = "gpu.module @idle { gpu.func @idle() kernel { gpu.return } }"
 
 
 def launch(body, threads="%c5"):
@@ -215,6 +214,7 @@ FAULTS = {
     "crash": ("%null = llvm.mlir.zero : !llvm.ptr %x = llvm.load volatile %null : !llvm.ptr -> i32 vector.print %x : i32", "", r": error: the host code crashed while 'main' ran \(Segmentation fault\)"),
     "exit": ("%three = arith.constant 3 : i32 call @exit(%three) : (i32) -> ()", "func.func private @exit(i32)", r": error: the host code called exit\(3\)"),
     "deadlock": ("%never = async.runtime.create : !async.token async.runtime.await %never : !async.token", "", ": error: async.await would never return"),
+    "gaps": ("%m = memref.alloc() : memref<8xf32> %view = memref.subview %m[0][4][2] : memref<8xf32> to memref<4xf32, strided<[2]>> %any = memref.cast %view : memref<4xf32, strided<[2]>> to memref<*xf32> gpu.host_register %any : memref<*xf32>", "", ": error: gpu.host_register takes no view with gaps"),
     "kernel": ("%m = gpu.alloc() : memref<4xindex> " + launch("memref.store %t, %m[%t] : memref<4xindex>"), "", r":5:\d+: error: "),
 }  # fmt: skip
 

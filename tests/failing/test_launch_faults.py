@@ -47,7 +47,7 @@ AT_LAUNCH = "gpu.launch"
 
 
 def test_sizes(space):
-    skipped = f"%some = arith.cmpi sgt, %c0, %c0 : index scf.if %some {{\n{launch(STORE, blocks='%c0')}\n}}"
+    skipped = f"%k = arith.subi %c1, %c1 : index %some = arith.cmpi sgt, %k, %c0 : index scf.if %some {{\n{launch(STORE, blocks='%k')}\n}}"
     second = f"gpu.launch_func @kernels::@main blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : {DATA}, %x : f32)"
     refused = {
         "block": (launching(block="64, 32, n"), AT_LAUNCH, "at most 1024 threads, and this has 2048"),
@@ -156,7 +156,9 @@ def test_arguments_and_allocations(space):
         "thread_id": (function("", "%t = gpu.thread_id x\nvector.print %t : index") + IDLE_KERNEL, "gpu.thread_id", "works only in a kernel"),
         "barrier": (function("", "amdgpu.lds_barrier") + IDLE_KERNEL, "amdgpu.lds_barrier", "works only in a kernel"),
     }  # fmt: skip
-    on_device = f"{shared}\n{launch(f'memref.store %x, %shared[%t] : {DATA}')}\ngpu.memcpy %data, %shared : {DATA}, {DATA}"
+    on_device = (
+        f"{shared}\n{launch(f'memref.store %x, %shared[%t] : {DATA}')}\ngpu.memcpy %data, %shared : {DATA}, {DATA}"
+    )
     sound = {
         "shared_on_device": function(ARGUMENTS, f"{on_device}\ngpu.dealloc %shared : {DATA}"),
         "unregistered": function("%x: f32", f"%data = memref.alloca() : {DATA}\n{launch(STORE)}"),

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import math
 import re
 from collections.abc import Callable
 
@@ -145,7 +146,10 @@ class GpuRuntime:
             self._device.unregister(address)
 
     def _register_memref(self, rank: int, descriptor: int, element_size: int) -> None:
-        span = MemRef.at(descriptor, rank).span(element_size)
+        memref = MemRef.at(descriptor, rank)
+        span = memref.span(element_size)
+        if len(span) > math.prod(memref.sizes) * element_size:
+            raise Fault("gpu.host_register takes no view with gaps in MLIR's ROCm runtime; register the whole buffer")
         self._register(span.start, len(span))
 
     def _unregister_memref(self, rank: int, descriptor: int, element_size: int) -> None:
@@ -176,7 +180,9 @@ def _check_narrowing(runnable: Runnable, launch: Launch, addresses: list[int]) -
             address = next(fields, 0)
             numbers = words_at(address, 1) if text == "index" else []
         if too_wide := [number for number in numbers if not -(2**31) <= number < 2**31]:
-            raise Fault(f"argument {position} of '{launch.function}' needs the index {too_wide[0]}, which has over 32 bits")
+            raise Fault(
+                f"argument {position} of '{launch.function}' needs the index {too_wide[0]}, which has over 32 bits"
+            )
 
 
 def _ignored(*parameters: object) -> Supplied:

@@ -1,4 +1,4 @@
-"""Streams and events. Each call to a device has finished when it returns, so they order nothing, and are only checked."""
+"""Streams and events. Each call to a device has finished when it returns, so they are only checked."""
 
 import functools
 import itertools
