@@ -25,4 +25,5 @@ class CheckFp8(Rewrite, frozen=True):
                 name = str(b.element_type(value.type))
                 if name.startswith(("f8E4", "f8E5", "f8E3")) and name not in self.formats:
                     offered = " and ".join(self.formats) or "no fp8"
-                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}")
+                    way_out = "use another type, or a chip that has this one"
+                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}; {way_out}")

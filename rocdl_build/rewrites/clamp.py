@@ -27,7 +27,8 @@ class Clamp(Rewrite, frozen=True):
                 if element in self.med3:
                     b.replace(op, b.per_element(_median, [source, low, high], source.type))
                 else:
-                    b.replace(op, b.arith("maximumf", b.arith("minimumf", source, high), low))
+                    capped = b.value("arith.minimumf", source.type, source, high, **ops.attributes(op))
+                    b.replace(op, b.value("arith.maximumf", source.type, capped, low, **ops.attributes(op)))
 
 
 def _median(*operands: Value) -> Value:

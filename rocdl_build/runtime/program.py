@@ -6,6 +6,8 @@ from rocdl_build.protocol import Place
 
 # An integer or an integer array as such, a string or symbol as its text, and anything else as MLIR prints it.
 Attribute = int | str | list[int]
+# On an atomic that stores some bits of a byte, and makes no use of the others.
+PARTIAL_STORE = "partial_store"
 
 
 class Op(Struct, frozen=True, array_like=True):
