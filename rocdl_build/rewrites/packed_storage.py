@@ -118,8 +118,9 @@ def _codes(values: ir.Attribute, kind: ir.MemRefType) -> list[int]:
         holder = ir.Module.create()
         with ir.InsertionPoint(holder.body):
             floats = b.value("arith.constant", ir.DenseElementsAttr(values).type, value=values)
-            b.create("memref.global", sym_name=ir.StringAttr.get("unused"), type=ir.TypeAttr.get(kind))
-            b.create("vector.print", [], [b.value("arith.bitcast", integers, floats)])
+            # A call, so that the result counts as used.
+            callee = ir.FlatSymbolRefAttr.get("keep")
+            b.create("func.call", [], [b.value("arith.bitcast", integers, floats)], callee=callee)
         ops.run_passes("builtin.module(canonicalize)", holder.operation)
         values = ops.children(holder.operation, "arith.constant")[0].attributes["value"]
     dense = ir.DenseIntElementsAttr(values)

@@ -12,6 +12,7 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.warning import warn
 
 _CONVERSION = re.compile(r"%[-+ #0']*(?:\*|\d*)(?:\.(?:\*|\d*))?(?:hh|h|ll|l|z|j|t)?(.?)", re.DOTALL)
 _SIGNED, _UNSIGNED, _FLOAT = "di", "uoxXcp", "aAeEfFgG"
@@ -29,7 +30,8 @@ class PrintfArguments(Rewrite, frozen=True):
             if len(conversions) > len(arguments):
                 counts = f"takes {len(conversions)} arguments, and has {len(arguments)}"
                 raise Refusal(op, f"the format of gpu.printf {counts}; write %% for a percent sign")
-            # C ignores those that are left over.
+            if len(conversions) < len(arguments):
+                warn(op, f"the format of gpu.printf takes only {len(conversions)} of its {len(arguments)} arguments")
             with b.before(op):
                 promoted = [_promoted(op, *pair) for pair in zip(conversions, arguments, strict=False)]
                 b.create("gpu.printf", [], promoted, **ops.attributes(op))
@@ -62,5 +64,7 @@ def _promoted(op: Op, conversion: str, argument: Value) -> Value:
     is_signed = conversion[-1] in _SIGNED
     if not isinstance(kind, ir.IntegerType):
         return b.value("arith.index_cast" if is_signed else "arith.index_castui", b.integer(_WORD), argument)
+    if kind.width > 32 and not re.search("[lzjthcp]", conversion):
+        warn(op, f"{conversion} of gpu.printf prints only 32 bits of its {kind} argument; use %l{conversion[-1]}")
     # An i1 is C's bool.
     return Bits.of(argument).resized(_WORD, is_signed and kind.width > 1 and not kind.is_unsigned).value

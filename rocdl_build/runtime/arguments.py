@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from rocdl_build.errors import ArgumentError
+from rocdl_build.runtime import bit_packing
 from rocdl_build.runtime.device import Argument, Array, Buffer, Pointer
-from rocdl_build.runtime.signature import Element, RawPointer, Shaped, UnsupportedType, parse_kind
+from rocdl_build.runtime.signature import Element, RawPointer, Shaped, Sizes, UnsupportedType, parse_kind
+
+# A memref's pointer, sizes and strides.
+_Descriptor = tuple[Pointer, list[int], list[int]]
 
 
 @dataclass(frozen=True)
@@ -18,14 +22,17 @@ class Convention:
     index_bits: int
     # One pointer for each memref, in place of its descriptor's fields.
     is_bare: bool
+    packs_sub_byte: bool = False
 
     @classmethod
     def of_kernels(cls, options: Mapping[str, Any]) -> "Convention":
-        return cls(options.get("index-bitwidth", 64), bool(options.get("kernel-bare-ptr-calling-convention")))
+        is_bare = bool(options.get("kernel-bare-ptr-calling-convention"))
+        return cls(options.get("index-bitwidth", 64), is_bare, bool(options.get("pack-sub-byte")))
 
     @classmethod
     def of_host(cls, options: Mapping[str, Any]) -> "Convention":
-        return cls(64, bool(options.get("host-bare-ptr-calling-convention")))
+        """Only the lowered function shows whether it takes bare pointers, so its caller drops what it does not take."""
+        return cls(64, False, bool(options.get("pack-sub-byte")))
 
 
 @dataclass
@@ -47,7 +54,7 @@ def pack(function: str, types: Sequence[str], values: Sequence[object], conventi
     for position, (text, value) in enumerate(zip(types, values, strict=True)):
         name = f"argument {position}"
         try:
-            kind = parse_kind(text, convention.index_bits)
+            kind = parse_kind(text, convention.index_bits, convention.packs_sub_byte)
             if isinstance(kind, Element):
                 packed.arguments.append(_scalar(kind, value))
             elif isinstance(kind, RawPointer):
@@ -64,6 +71,9 @@ def _scalar(kind: Element, value: object) -> bytes:
         vector = _array(value, kind)
         if vector.shape != kind.lanes:
             raise _Mismatch(f"the array has the shape {vector.shape}")
+        if kind.is_packed:
+            starts = bit_packing.positions(kind.lanes, _lane_strides(kind))
+            return bit_packing.packed(vector, kind.width, starts, kind.size).tobytes()
         padded = np.zeros(kind.padded_lanes, vector.dtype)
         padded[..., : kind.lanes[-1]] = vector
         return padded.tobytes()
@@ -109,17 +119,69 @@ def _add_memref(packed: Packed, name: str, kind: Shaped, value: object, conventi
     if element.is_index and element.bits < 64 and isinstance(value, np.ndarray) and value.dtype == np.int64:
         value = _narrowed(packed, value, element)
     array = _array(value, element)
-    _check_shape(kind, array)
     if kind.is_tensor:
         array = array.copy()  # a function may work in its argument's buffer, and a tensor is a value
-    fields = [kind.offset or 0, *array.shape[: len(kind.shape)], *_strides(kind, array)]
-    if array.size >= 2 ** (convention.index_bits - 1):
-        raise _Mismatch(f"{array.size} elements are too many for an index of {convention.index_bits} bits")
-    pointer = Pointer(_buffer(name, array), array.ctypes.data - fields[0] * element.size)
+    if kind.is_packed and array.dtype != element.dtype and array.ndim:
+        pointer, sizes, strides = _packed_already(name, kind, array)
+    elif kind.is_packed or element.is_packed:
+        pointer, sizes, strides = _packed_copy(packed, name, kind, array)
+    else:
+        _check_shape(kind, array.shape)
+        sizes, strides = list(array.shape[: len(kind.shape)]), _strides(kind, array)
+        pointer = Pointer(_buffer(name, array), array.ctypes.data - (kind.offset or 0) * element.size)
+    if (count := max(array.size, math.prod(sizes))) >= 2 ** (convention.index_bits - 1):
+        raise _Mismatch(f"{count} elements are too many for an index of {convention.index_bits} bits")
     packed.arguments.append(pointer)
     if not convention.is_bare:
-        width = convention.index_bits // 8
+        width, fields = convention.index_bits // 8, [kind.offset or 0, *sizes, *strides]
         packed.arguments += [pointer, *(number.to_bytes(width, "little", signed=True) for number in fields)]
+
+
+def _packed_already(name: str, kind: Shaped, data: Array) -> _Descriptor:
+    """An array of bytes, whose last axis holds a row."""
+    bits, length = kind.element_bits, kind.shape[-1] if kind.shape else 1
+    sizes = [*data.shape[:-1], data.shape[-1] * 8 // bits if length is None else length]
+    _check_shape(kind, sizes)
+    if -(-sizes[-1] * bits // 8) != data.shape[-1]:
+        raise _Mismatch(f"an array of uint8 is taken as packed, and {data.shape[-1]} bytes are not a row")
+    if kind.strides or kind.offset or not data.flags.c_contiguous or (data.ndim > 1 and sizes[-1] * bits % 8):
+        needs = "contiguous rows of whole bytes, and the default layout"
+        raise _Mismatch(f"an array of uint8 is taken as packed, which needs {needs}; pass {kind.element.dtype}")
+    return Pointer(_buffer(name, data), data.ctypes.data), sizes, row_major(sizes)
+
+
+def _packed_copy(packed: Packed, name: str, kind: Shaped, array: Array) -> _Descriptor:
+    _check_shape(kind, array.shape)
+    sizes, element = list(array.shape[: len(kind.shape)]), kind.element
+    strides = _fitting_strides(sizes, kind.strides) if kind.strides else row_major(sizes)
+    bit_strides = [stride * kind.element_bits for stride in strides] + _lane_strides(element)
+    starts = bit_packing.positions(array.shape, bit_strides) + (kind.offset or 0) * kind.element_bits
+    first = int(starts.min()) // 8 if array.size else 0
+    starts -= first * 8
+    size = -(-(int(starts.max()) + element.width) // 8) if array.size else 0
+    data = bit_packing.packed(array, element.width, starts, size + -size % element.size)
+    before, data.flags.writeable = data.copy(), array.flags.writeable
+    if array.flags.writeable:
+        packed.copy_backs.append(lambda: bit_packing.unpack_changes(before, data, element.width, starts, array))
+    return Pointer(_buffer(name, data), data.ctypes.data - first), sizes, strides
+
+
+def _fitting_strides(sizes: Sequence[int], given: Sizes) -> list[int]:
+    """Fills in each `?` so that no two elements meet."""
+    span = 1 + sum(abs(stride or 0) * max(size - 1, 0) for size, stride in zip(sizes, given, strict=True))
+    strides: list[int] = []
+    for size, stride in reversed(list(zip(sizes, given, strict=True))):
+        strides.insert(0, span if stride is None else stride)
+        if stride is None:
+            span *= size
+    return strides
+
+
+def _lane_strides(element: Element) -> list[int]:
+    """In bits."""
+    if not element.lanes:
+        return []
+    return [*(stride * element.row_size * 8 for stride in row_major(element.lanes[:-1])), element.width]
 
 
 def _narrowed(packed: Packed, wide: Array, element: Element) -> Array:
@@ -133,11 +195,11 @@ def _narrowed(packed: Packed, wide: Array, element: Element) -> Array:
     return narrow
 
 
-def _check_shape(kind: Shaped, array: Array) -> None:
+def _check_shape(kind: Shaped, shape: Sequence[int]) -> None:
     wanted = (*kind.shape, *kind.element.lanes)
-    if array.ndim != len(wanted):
-        raise _Mismatch(f"the array has rank {array.ndim}, not {len(wanted)}")
-    for axis, (size, given) in enumerate(zip(wanted, array.shape, strict=True)):
+    if len(shape) != len(wanted):
+        raise _Mismatch(f"the array has rank {len(shape)}, not {len(wanted)}")
+    for axis, (size, given) in enumerate(zip(wanted, shape, strict=True)):
         if size not in (None, given):
             raise _Mismatch(f"the array has size {given} in dimension {axis}, not {size}")
 

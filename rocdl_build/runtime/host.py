@@ -16,9 +16,6 @@ from rocdl_build.runtime.arguments import Convention, pack
 from rocdl_build.runtime.device import Argument, Array, Buffer, RunJob, buffers_of, overlapping
 from rocdl_build.runtime.signature import Element, RawPointer, Shaped, UnsupportedType, parse_kind
 
-# Only the lowered function shows whether it takes bare pointers, so the job leaves out what it does not take.
-_DESCRIPTORS = Convention(index_bits=64, is_bare=False)
-
 _Stretches = Sequence[tuple[range, list[Buffer]]]
 
 
@@ -44,8 +41,9 @@ def call_function(
 ) -> Any:
     """Raises ArgumentError before anything runs, and KernelFault."""
     signature = signature_of(runnable, name)
-    kinds = [_result_kind(name, text) for text in signature.results]
-    packed = pack(name, signature.inputs, arguments, _DESCRIPTORS)
+    convention = Convention.of_host(runnable.record.options)
+    kinds = [_result_kind(name, text, convention) for text in signature.results]
+    packed = pack(name, signature.inputs, arguments, convention)
     stretches = overlapping(buffers_of(packed.arguments))
     memory = tuple(Stretch(span.start, ctypes.string_at(span.start, len(span))) for span, _ in stretches)
     portable = tuple(_portable(argument, stretches) for argument in packed.arguments)
@@ -60,6 +58,8 @@ def call_function(
         if changed := _copy_back(data, span.start, buffers):
             message = f"'{name}' wrote to {changed.name}, which is a read-only array"
             raise KernelFault(Diagnostic("error", message, runnable.source))
+    for copy_back in packed.copy_backs:
+        copy_back()
     results = tuple(_value(kind, returned) for kind, returned in zip(kinds, called.results, strict=True))
     if len(results) == 1:
         return results[0]
@@ -85,13 +85,15 @@ def _run(job: HostCallJob, run_job: RunJob) -> HostCalled:
     return called
 
 
-def _result_kind(name: str, text: str) -> Element | Shaped:
+def _result_kind(name: str, text: str, convention: Convention) -> Element | Shaped:
     try:
-        kind = parse_kind(text)
+        kind = parse_kind(text, packs_sub_byte=convention.packs_sub_byte)
     except UnsupportedType as error:
         raise ArgumentError(f"'{name}' returns {text}: {error}") from None
     if isinstance(kind, RawPointer):
         raise ArgumentError(f"'{name}' returns {text}, which means nothing outside the call")
+    if kind.is_packed or (isinstance(kind, Shaped) and kind.element.is_packed):
+        raise ArgumentError(f"'{name}' returns {text}, which is packed into bits; write it to a memref argument")
     return kind
 
 

@@ -8,6 +8,8 @@ from rocdl_build.protocol import Place
 Attribute = int | str | list[int]
 # On an atomic that stores some bits of a byte, and makes no use of the others.
 PARTIAL_STORE = "partial_store"
+# The constraints of empty inline assembly that only passes a value on.
+SAME_REGISTER = "=v,0"
 
 
 class Op(Struct, frozen=True, array_like=True):

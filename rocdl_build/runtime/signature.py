@@ -2,12 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rocdl_build.runtime.dtypes import float_dtype, narrow_dtype
+from rocdl_build.runtime.dtypes import float_dtype, float_limits, narrow_dtype
 
 # None stands for `?`.
 Sizes = tuple[int | None, ...]
@@ -36,8 +36,26 @@ class Element:
         return (*self.lanes[:-1], 1 << (self.lanes[-1] - 1).bit_length()) if self.lanes else ()
 
     @property
+    def width(self) -> int:
+        """The bits of one scalar."""
+        if self.bits or self.dtype.itemsize > 1:
+            return self.bits or self.dtype.itemsize * 8
+        return int(float_limits(self.dtype).bits)
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether it is a vector whose lanes lie closer together than NumPy can hold them."""
+        return bool(self.lanes) and self.width < self.dtype.itemsize * 8
+
+    @property
+    def row_size(self) -> int:
+        """LLVM rounds the bytes of a vector's row up to a power of two."""
+        filled = -(-self.lanes[-1] * self.width // 8)
+        return 1 << (filled - 1).bit_length()
+
+    @property
     def size(self) -> int:
-        return self.dtype.itemsize * math.prod(self.padded_lanes)
+        return self.row_size * math.prod(self.lanes[:-1]) if self.lanes else self.dtype.itemsize
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,13 @@ class Shaped:
     strides: Sizes | None = None
     offset: int | None = 0
     is_tensor: bool = False
+    # Its elements are scalars that share bytes.
+    is_packed: bool = False
+
+    @property
+    def element_bits(self) -> int:
+        """From one element to the next."""
+        return self.element.width if self.is_packed else self.element.size * 8
 
 
 @dataclass(frozen=True)
@@ -60,7 +85,7 @@ class RawPointer:
 Kind = Element | Shaped | RawPointer
 
 
-def parse_kind(text: str, index_bits: int = 64) -> Kind:
+def parse_kind(text: str, index_bits: int = 64, packs_sub_byte: bool = False) -> Kind:
     if text.startswith("!llvm.ptr"):
         return RawPointer()
     if not (shaped := re.fullmatch(rf"(memref|tensor)<((?:[\d?]+x)*)({_ELEMENT})(, .*)?>", text)):
@@ -68,9 +93,10 @@ def parse_kind(text: str, index_bits: int = 64) -> Kind:
     shape, element, rest = _sizes(shaped[2], "x"), _element(shaped[3], index_bits), shaped[4] or ""
     if "affine_map" in rest:
         raise UnsupportedType(f"the layout of {text} is not strided")
+    kind = Shaped(shape, element, is_packed=packs_sub_byte and not element.lanes and element.width < 8)
     if strided := re.search(r"strided<\[(.*?)\](?:, offset: ([-\d?]+))?>", rest):
-        return Shaped(shape, element, _sizes(strided[1], ","), _sizes(strided[2] or "0", ",")[0])
-    return Shaped(shape, element, is_tensor=shaped[1] == "tensor")
+        return replace(kind, strides=_sizes(strided[1], ","), offset=_sizes(strided[2] or "0", ",")[0])
+    return replace(kind, is_tensor=shaped[1] == "tensor")
 
 
 def _sizes(text: str, separator: str) -> Sizes:
@@ -81,8 +107,6 @@ def _element(text: str, index_bits: int) -> Element:
     if vector := re.fullmatch(r"vector<((?:\d+x)*)(\w+)>", text):
         scalar = _element(vector[2], index_bits)
         lanes = tuple(int(part) for part in vector[1].split("x") if part) or (1,)
-        if scalar.bits % 8 or vector[2].startswith(("f4E", "f6E")):
-            raise UnsupportedType(f"{text} is packed into bits")
         return Element(scalar.dtype, scalar.bits, lanes, scalar.is_index)
     if text == "index":
         return Element(np.dtype(f"int{index_bits}"), index_bits, is_index=True)

@@ -24,7 +24,7 @@ def with_buffers(
     unregistered = []
     for position, text in enumerate(runnable.record.modules[launch.module].signatures[launch.function]):
         try:
-            kind = parse_kind(text, convention.index_bits)
+            kind = parse_kind(text, convention.index_bits, convention.packs_sub_byte)
         except UnsupportedType as error:
             if text.startswith("memref"):
                 message = f"the simulator cannot follow argument {position} of '{launch.function}': {error}"
@@ -53,16 +53,15 @@ def with_buffers(
 
 def _span(kind: Shaped, numbers: Sequence[int]) -> range:
     """The addresses that a memref covers, from its descriptor's fields or from its bare pointer."""
-    rank, size = len(kind.shape), kind.element.size
+    rank, bits = len(kind.shape), kind.element_bits
     if len(numbers) == 1:
         shape = [extent or 0 for extent in kind.shape]
         dense = row_major(shape)
         numbers = [0, numbers[0], kind.offset or 0, *shape, *(stride or 0 for stride in kind.strides or dense)]
     _, aligned, offset, *fields = numbers
-    first = aligned + offset * size
+    first = aligned * 8 + offset * bits
     if 0 in fields[:rank]:
-        return range(first, first)
-    reaches = [(extent - 1) * stride * size for extent, stride in zip(fields[:rank], fields[rank:], strict=True)]
-    return range(
-        first + sum(min(reach, 0) for reach in reaches), first + sum(max(reach, 0) for reach in reaches) + size
-    )
+        return range(first // 8, first // 8)
+    reaches = [(extent - 1) * stride * bits for extent, stride in zip(fields[:rank], fields[rank:], strict=True)]
+    lowest, highest = (first + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
+    return range(lowest // 8, (highest + bits + 7) // 8)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rocdl_build.runtime.device import Array
+from rocdl_build.runtime.program import PARTIAL_STORE
 from rocdl_build.runtime.sim import values
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import NotModelled
@@ -123,7 +124,8 @@ def _atomically(threads: Threads, op: Instruction, pointer: Array, kind: Type, a
     for reach in threads.memory.reach(op.place, pointer, kind.size, active, "write"):
         if shadow := reach.region.storage.shadow:
             access = threads.memory.access(op.place, reach, is_atomic=True)
-            shadow.check_written(access)
+            if PARTIAL_STORE not in op.attributes:
+                shadow.check_written(access)
             shadow.write(access, np.ones(reach.words.size, np.bool_))
         _, first, addresses = np.unique(reach.words[:, 0], return_index=True, return_inverse=True)
         current = values.from_bytes(reach.storage[reach.words[first]].view(np.uint8), kind)

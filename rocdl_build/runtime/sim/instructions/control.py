@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from rocdl_build.runtime.program import SAME_REGISTER
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import Fault, NotModelled
 from rocdl_build.runtime.sim.instructions._registry import models
@@ -67,14 +68,17 @@ def split_barrier(threads: Threads, op: Instruction) -> None:
 
 
 @models("llvm.inline_asm")
-def inline_assembly(threads: Threads, op: Instruction, *operands: Value) -> None:
+def inline_assembly(threads: Threads, op: Instruction, *operands: Value) -> Value:
     """amdgpu.lds_barrier is this on some chips."""
     text = op.attributes["asm_string"]
+    if not text and op.attributes["constraints"] == SAME_REGISTER:
+        return operands[0]
     lines = [line.partition(";")[0].strip() for line in text.splitlines()]
     if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\b.*|s_nop\b.*)?", line) for line in lines):
         raise NotModelled(f"the inline assembly {text!r}")
     for _ in range(lines.count("s_barrier")):
         barrier(threads, op)
+    return None
 
 
 @models("llvm.intr.trap", "llvm.intr.debugtrap")
