@@ -49,7 +49,7 @@ class DeviceModule(Struct, frozen=True):
     """A gpu module by itself, ready for the back end."""
 
     ir: Digest
-    # Where to point for a message about each function, and for one about none in particular.
+    # Where to point for a message about each function or intrinsic, and for one about none in particular.
     symbols: dict[str, Place]
     place: Place
 
@@ -85,6 +85,14 @@ class Compiled(Result, frozen=True, tag="compiled"):
     binary: Digest
     # Assembly or bitcode, if that is the format that the pipeline asks for.
     other_format: Digest | None
+
+
+class Blamed(Result, frozen=True, tag="blamed"):
+    # An intrinsic's key in DeviceModule.symbols, or "" if each of them builds.
+    symbol: str = ""
+    message: str = ""
+    # Another chip or wave size has it.
+    is_elsewhere: bool = False
 
 
 class Listing(Result, frozen=True, tag="listing"):
@@ -147,7 +155,7 @@ class Tested(Result, frozen=True, tag="tested"):
     """The test passed. One that fails has no result, so no cache can keep it."""
 
 
-AnyResult = Parsed | Lowered | Compiled | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
+AnyResult = Parsed | Lowered | Compiled | Blamed | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
@@ -188,6 +196,14 @@ class BackEndInput(Struct, frozen=True):
 
 class CodegenJob(Job[Compiled], frozen=True, tag="codegen"):
     input: BackEndInput
+
+
+class BlameJob(Job[Blamed], frozen=True, tag="blame"):
+    module: bytes
+    chip: str
+    wave_size: int
+    # What the back end said of the whole module.
+    complaint: str
 
 
 class ListingJob(Job[Listing], frozen=True, tag="listing"):
@@ -294,6 +310,7 @@ AnyJob = (
     ParseJob
     | StageJob
     | CodegenJob
+    | BlameJob
     | ListingJob
     | HostJob
     | ValidateJob

@@ -14,7 +14,7 @@ from rocdl_build.graph.rule import Known, Read, Rule, task_name
 from rocdl_build.graph.source import SourceRule
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
-from rocdl_build.protocol import BackEndInput, CodegenJob, Compiled, Lowered, Reply
+from rocdl_build.protocol import BackEndInput, BlameJob, CodegenJob, Compiled, Failure, JobFailed, Lowered, Reply
 
 
 class ModuleRecipe(Recipe[R], frozen=True):
@@ -32,7 +32,27 @@ class ModuleRecipe(Recipe[R], frozen=True):
 
 class CodegenRecipe(ModuleRecipe[Compiled], frozen=True):
     def make(self, tools: Tools) -> Reply[Compiled]:
-        return tools.run(CodegenJob(self.back_end_input(tools), apart=self.apart))
+        try:
+            return tools.run(CodegenJob(self.back_end_input(tools), apart=self.apart))
+        except JobFailed as error:
+            raise self._at_its_op(error, tools) from None
+
+    def _at_its_op(self, error: JobFailed, tools: Tools) -> JobFailed:
+        """LLVM's failure, moved to the intrinsic that causes it, if one does."""
+        words = tuple(item.message for item in error.diagnostics if item.severity == "error")
+        if error.failure.cause != "crash" and not any(line.startswith("LLVM") for line in words):
+            return error
+        job = BlameJob(tools.read(self.module), self.request.chip, self.request.wave_size, "\n".join(words))
+        try:
+            blamed = tools.run(job).result
+        except JobFailed:
+            return error
+        if not blamed.symbol:
+            return error
+        if blamed.is_elsewhere:
+            return JobFailed(Failure((Diagnostic("error", blamed.message, f"@{blamed.symbol}"),)))
+        diagnostic = Diagnostic("error", blamed.message, f"@{blamed.symbol}", notes=words[:1])
+        return JobFailed(Failure((diagnostic,), error.failure.cause), error.job)
 
 
 @dataclass(frozen=True, eq=False)

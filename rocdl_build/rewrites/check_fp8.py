@@ -6,6 +6,8 @@ import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.spec.chip_ops import show_chips
+from rocdl_build.spec.chips import chip_table
 from rocdl_build.worker import ops
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op
@@ -25,4 +27,9 @@ class CheckFp8(Rewrite, frozen=True):
                 name = str(b.element_type(value.type))
                 if name.startswith(("f8E4", "f8E5", "f8E3")) and name not in self.formats:
                     offered = " and ".join(self.formats) or "no fp8"
-                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}")
+                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}{_who_has(name)}")
+
+
+def _who_has(name: str) -> str:
+    chips = show_chips([chip.name for chip in chip_table().values() if name in chip.fp8])
+    return f"; {name} is only on {chips}" if chips else ""

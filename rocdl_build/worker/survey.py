@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rocdl_build.artifacts.manifest import FunctionType
 from rocdl_build.protocol import Place, Signatures, Survey
 from rocdl_build.spec import shipped
-from rocdl_build.worker import ops
+from rocdl_build.worker import intrinsics, ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import place_of_op
 from rocdl_build.worker.ops import Op
@@ -31,14 +31,14 @@ def _function_type(function: Op) -> FunctionType:
 
 
 def symbol_places(module: Op, everything: Sequence[Op]) -> dict[str, Place]:
-    """Where to point for each function: its definition or, if it has none, its first call."""
+    """Where to point for each function: its definition or, if it has none, its first call. Also for each intrinsic."""
     functions = ops.children(module, "llvm.func")
     places = {ops.symbol(op): place_of_op(op) for op in functions}
     if declared := {ops.symbol(op) for op in functions if not ops.has_body(op)}:
         for op in reversed(everything):
             if op.name == "llvm.call" and (callee := ops.attribute(op, "callee")) in declared:
                 places[callee] = place_of_op(op)
-    return places
+    return places | {key: place_of_op(op) for key, op in intrinsics.distinct(everything).items()}
 
 
 def module_place(module: Op) -> Place:

@@ -1,8 +1,8 @@
 """Finds accesses by different waves to one place with nothing to order them, and reads of unwritten LDS.
 
 Each word remembers two of its writers and two of its readers, as stamps. Two accesses are ordered if one wave makes
-both, if their block passes a barrier in between, or if in between both sides meet others in atomics on one address, as
-at a lock or a counter.
+both, if their block passes a barrier for that memory in between, or if in between both sides meet others in atomics on
+one address, as at a lock or a counter.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from rocdl_build.protocol import Place
 from rocdl_build.runtime.device import Array
 from rocdl_build.runtime.sim.errors import Fault
-from rocdl_build.runtime.sim.threads import Threads
+from rocdl_build.runtime.sim.threads import GLOBAL, LOCAL, Threads
 
 # A stamp, from its low bits up: the wave's number, whether the access is atomic, the op's site, and the time.
 _WAVE_MASK, _ATOMIC = 2**26 - 1, 2**26
@@ -63,7 +63,7 @@ class Shadow:
     def read(self, access: "Access") -> None:
         self.check_written(access)
         for writers in self._writers(access):
-            access.check(writers, "read", "write")
+            access.check(writers, "read", "write", self._is_lds)
             access.acquire_from(writers, self._is_lds)
         self._is_read = True
         # NumPy keeps the last of several values for one index, so this notes the lowest wave and the highest.
@@ -82,10 +82,10 @@ class Shadow:
         """Call before the write. Writing what is there already cannot change what another writer leaves."""
         earlier = self._writers(access)
         for writers in earlier:
-            access.check(np.where(changes, writers, 0), "write", "write")
+            access.check(np.where(changes, writers, 0), "write", "write", self._is_lds)
         if self._is_read:
-            access.check(self._reader[access.words], "write", "read")
-            access.check(self._other_reader[access.words], "write", "read")
+            access.check(self._reader[access.words], "write", "read", self._is_lds)
+            access.check(self._other_reader[access.words], "write", "read", self._is_lds)
         self._is_written = True
         self._writer[access.words] = access.stamps
         last = self._writer[access.words]
@@ -105,7 +105,7 @@ class Shadow:
     def written(self, access: "Access", lost: Array) -> None:
         """Call after the write, with the words whose value another thread's replaced at once."""
         if lost.any():
-            access.check(np.where(lost, self._writer[access.words], 0), "write", "write")
+            access.check(np.where(lost, self._writer[access.words], 0), "write", "write", self._is_lds)
 
 
 class Access:
@@ -146,13 +146,13 @@ class Access:
                 self.block_of(givers), givers >> _TIME_SHIFT, self.block_of(takers), dispatch.clock
             )
 
-    def check(self, earlier: Array, doing: str, done: str) -> None:
+    def check(self, earlier: Array, doing: str, done: str, is_lds: bool) -> None:
         suspects = np.flatnonzero(_differ(earlier, self.stamps))
         if not len(suspects):
             return
         theirs, ours, by = earlier[suspects], self.stamps[suspects], self._by[suspects]
         then, their_block, our_block = theirs >> _TIME_SHIFT, self.block_of(theirs), self.block_of(ours)
-        is_safe = (their_block == our_block) & (then < self._threads.barrier_time[by])
+        is_safe = (their_block == our_block) & (then < self._threads.barrier_time[LOCAL if is_lds else GLOBAL][by])
         by_waves = self._dispatch.between_waves.order(_wave_of(theirs), then, _wave_of(ours))
         by_blocks = self._dispatch.between_blocks.order(their_block, then, our_block)
         is_safe |= np.where(their_block == our_block, by_waves, by_blocks)
@@ -169,4 +169,6 @@ class Access:
         is_same_block = block == self._threads.blocks[self._threads.block[thread]]
         other = f"wave {wave} of the same block" if is_same_block else dispatch.show_block(block)
         advice = "no barrier lies between them" if is_same_block else "blocks run in any order"
+        if is_same_block and any(stamp >> _TIME_SHIFT < times[thread] for times in self._threads.barrier_time.values()):
+            advice = "the barrier between them does not order this memory; a plain gpu.barrier does"
         return Fault(f"race on {self.region}: this {doing} and a {done} by {other}{where}", thread, advice)

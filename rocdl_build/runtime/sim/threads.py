@@ -16,6 +16,9 @@ from rocdl_build.spec.chips import Chip
 if TYPE_CHECKING:
     from rocdl_build.runtime.sim.memory import Memory
 
+# As a fence names them.
+LOCAL, GLOBAL = MEMORIES = ("local", "global")
+
 
 class Active:
     """The threads that run an op."""
@@ -98,11 +101,14 @@ class Threads:
         # Within the grid, from 1.
         self.wave_number = (numbers // self.wave + blocks.start * dispatch.waves_per_block + 1).astype(np.uint64)
         self.active = Active(self.in_block < math.prod(dispatch.launch.block))
-        # For each thread, how many barriers it has passed and when; for each block, the most, and where that was.
+        # For each thread, how many barriers it has passed, and when the last that orders each memory.
+        # For each block, the most that a thread has passed, and where that was.
         self.barriers_passed = np.zeros(self.count, np.int64)
-        self.barrier_time = np.zeros(self.count, np.uint64)
+        self.barrier_time = {memory: np.zeros(self.count, np.uint64) for memory in MEMORIES}
         self.block_barriers = np.zeros(len(blocks), np.int64)
         self.last_barrier: list[Place] = [("", 0, 0)] * len(blocks)
+        # What the next barrier orders. A fence just before it can make that less.
+        self.fenced: tuple[str, ...] = MEMORIES
         self.depth = 0
         # For each thread, the printf that it is putting together.
         self.messages: dict[int, tuple[bytes, list[int]]] = {}

@@ -74,7 +74,7 @@ def modify(
         found, last = _in_turn(combine, current.view(view), addresses, operands[rows].view(view))
         return found.view(kind.dtype), last.view(kind.dtype)
 
-    return _atomically(threads, op, pointer, kind, active, update)
+    return atomically(threads, op, pointer, kind, active, update)
 
 
 def _in_turn(combine: Combine, current: Array, addresses: Array, operands: Array) -> tuple[Array, Array]:
@@ -113,10 +113,10 @@ def swap_if_equal(
             waiting = waiting[waiting > winner[addresses[waiting]]]
         return found, current
 
-    return _atomically(threads, op, pointer, kind, active, update)
+    return atomically(threads, op, pointer, kind, active, update)
 
 
-def _atomically(threads: Threads, op: Instruction, pointer: Array, kind: Type, active: Active, update: Update) -> Array:
+def atomically(threads: Threads, op: Instruction, pointer: Array, kind: Type, active: Active, update: Update) -> Array:
     if kind.kind == "pointer" or kind.bits not in (8, 16, 32, 64):
         raise NotModelled("an atomic on this type")
     results = np.zeros((active.count, *kind.shape), kind.dtype)

@@ -7,15 +7,16 @@ import numpy as np
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import Fault, NotModelled
 from rocdl_build.runtime.sim.instructions._registry import models
-from rocdl_build.runtime.sim.threads import Threads
+from rocdl_build.runtime.sim.threads import MEMORIES, Threads
 from rocdl_build.runtime.sim.values import Value
 
 # As s_barrier_signal and s_barrier_wait number it, in 32 or 16 bits.
 _WORKGROUP_BARRIER = (-1, 2**16 - 1)
+# As the LLVM dialect numbers the ordering.
+_RELEASE = 5
 
 
 @models(
-    "llvm.fence",
     "llvm.intr.assume",
     "llvm.intr.dbg.*",
     "llvm.intr.experimental.noalias.scope.decl",
@@ -23,6 +24,7 @@ _WORKGROUP_BARRIER = (-1, 2**16 - 1)
     "llvm.intr.prefetch",
     "llvm.intr.stackrestore",
     "rocdl.*.prefetch",
+    "rocdl.asyncmark",
     "rocdl.iglp.opt",
     "rocdl.s.nop",
     "rocdl.s.setprio",
@@ -31,10 +33,18 @@ _WORKGROUP_BARRIER = (-1, 2**16 - 1)
     "rocdl.s.waitcnt",
     "rocdl.sched.barrier",
     "rocdl.sched.group.barrier",
+    "rocdl.wait.asyncmark",
     "rocdl.wave.barrier",
 )
 def without_effect(threads: Threads, op: Instruction, *operands: Value) -> None:
     pass
+
+
+@models("llvm.fence")
+def fence(threads: Threads, op: Instruction) -> None:
+    """A barrier for one memory, such as amdgpu.lds_barrier, comes between two fences that are tagged with it."""
+    tagged = re.findall(r'"amdgpu-synchronize-as":"(\w+)"', op.attributes.get("llvm.mmra", ""))
+    threads.fenced = tuple(tagged) if tagged and op.attributes["ordering"] == _RELEASE else MEMORIES
 
 
 @models("rocdl.barrier", "rocdl.s.barrier")
@@ -51,7 +61,9 @@ def barrier(threads: Threads, op: Instruction) -> None:
         message = f"threads wait at different barriers: this one has missed the one that others reached at {other}"
         raise Fault(message, int(arriving[first]))
     threads.dispatch.clock += 1
-    threads.barrier_time[arriving] = threads.dispatch.clock
+    for memory in threads.fenced:
+        threads.barrier_time[memory][arriving] = threads.dispatch.clock
+    threads.fenced = MEMORIES
     threads.barriers_passed[arriving] += 1
     threads.block_barriers[blocks] = threads.barriers_passed[arriving]
     for block in np.flatnonzero(threads.active.mask.reshape(len(threads.blocks), -1).any(axis=1)).tolist():
@@ -71,7 +83,7 @@ def inline_assembly(threads: Threads, op: Instruction, *operands: Value) -> None
     """amdgpu.lds_barrier is this on some chips."""
     text = op.attributes["asm_string"]
     lines = [line.partition(";")[0].strip() for line in text.splitlines()]
-    if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\b.*|s_nop\b.*)?", line) for line in lines):
+    if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\w*\b.*|s_nop\b.*)?", line) for line in lines):
         raise NotModelled(f"the inline assembly {text!r}")
     for _ in range(lines.count("s_barrier")):
         barrier(threads, op)

@@ -1,4 +1,4 @@
-"""Dense matrix instructions, MFMA and WMMA: D = A * B + C, with each matrix spread over the lanes of a wave.
+"""Matrix instructions, MFMA and WMMA: D = A * B + C, with each matrix spread over the lanes of a wave.
 
 A float result is summed in doubles and rounded once. The hardware's own order of rounding is not published.
 """
@@ -56,15 +56,67 @@ def mfma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array) -> Arr
 def mfma_of_narrow_floats(
     threads: Threads, op: Instruction, a: Array, b: Array, c: Array, scale_a: Array, scale_b: Array
 ) -> Array:
-    """Only as `amdgpu.mfma` writes it: with constant zeros for scales, which select the instruction that has none."""
+    """Constant zeros for both scales select the instruction that has none."""
     formats = _words(op, "cbsz")[-1], _words(op, "blgp")[-1]
-    if any(len(scale) > 1 or scale.any() for scale in (scale_a, scale_b)):
-        raise NotModelled(f"{op.name} with scales")
     if op.types[0].size != op.types[1].size:
         raise NotModelled(f"{op.name} with an A and a B of different widths")
     _require_whole_waves(threads)
-    left, right = (_matrices(each, 1, _decoded(op)[0]) for each in _inputs(threads, op, formats, a, b))
+    size, inputs = _decoded(op)[0], _inputs(threads, op, formats, a, b)
+    if any(len(scale) > 1 or scale.any() for scale in (scale_a, scale_b)):
+        factors = [_factors(threads, scale_a, op.attributes["opselA"]), _factors(threads, scale_b, op.attributes["opselB"])]
+        # Which terms of 8 bits a lane's scale is for, no source that we have says.
+        if formats[0].startswith("fp8") and not all(_is_same_along_rows(threads, each, size) for each in factors):
+            raise NotModelled(f"{op.name} of fp8 with scales that differ along a row")
+        inputs = [numbers * factor[..., None] for numbers, factor in zip(inputs, factors, strict=True)]
+    left, right = (_matrices(each, 1, size) for each in inputs)
     return _result(op, _in_lanes(left @ right.swapaxes(2, 3), threads.wave, run=4) + c)
+
+
+def _factors(threads: Threads, scales: Array, byte: int) -> Array:
+    """By wave and lane."""
+    exponents = (scales >> 8 * byte).astype(np.uint8)
+    return threads.by_wave(exponents.view(narrow_dtype("float8_e8m0fnu")).astype(np.float64))
+
+
+def _is_same_along_rows(threads: Threads, factors: Array, size: int) -> bool:
+    by_row = factors[threads.by_wave(threads.active.mask).any(axis=1)].reshape(-1, threads.wave // size, size)
+    return np.array_equal(by_row, np.broadcast_to(by_row[:, :1], by_row.shape), equal_nan=True)
+
+
+@models("rocdl.smfmac.*")
+def sparse_mfma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array, indices: Array) -> Array:
+    """Only the shapes of CDNA3. Its register has several sets of indices, and `abid` selects one unless `cbsz` is set."""
+    if op.types[0].size != 8:
+        raise NotModelled(f"{op.name}, whose layout is in no source that we have")
+    _require_whole_waves(threads)
+    size, _, formats = _decoded(op)
+    kept, right = _inputs(threads, op, formats, a, b)
+    chosen = 0 if op.attributes["cbsz"] else op.attributes["abid"]
+    left = _expanded(kept, threads.by_wave(indices >> chosen * 2 * kept.shape[2] % 32))
+    product = _matrices(left, 1, size) @ _matrices(right, 1, size).swapaxes(2, 3)
+    return _result(op, _in_lanes(product, threads.wave, run=4) + _addend(op.types[2], c))
+
+
+@models("rocdl.swmmac.*")
+def sparse_wmma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array, indices: Array) -> Array:
+    formats = _decoded(op)[2]
+    if "rdna" not in threads.chip.family or op.types[1].size == op.types[0].size:
+        raise NotModelled(f"this form of {op.name} on {threads.chip.name}")
+    _require_whole_waves(threads)
+    kept, right = _inputs(threads, op, formats, a, b)
+    left = _expanded(kept, threads.by_wave(indices))
+    product = _matrices(left, 1, ROW) @ _matrices(right, 1, ROW).swapaxes(2, 3)
+    return _result(op, _in_runs(product, threads.wave) + _addend(op.types[2], c))
+
+
+def _expanded(kept: Array, indices: Array) -> Array:
+    """A lane of a sparse A keeps two of every four terms, each with two bits for its place among the four."""
+    terms = np.arange(kept.shape[2])
+    places = 4 * (terms // 2) + (indices[..., None].astype(np.int64) >> 2 * terms & 3)
+    dense = np.zeros((*kept.shape[:2], 2 * len(terms)))
+    waves, lanes, _ = np.indices(kept.shape)
+    np.add.at(dense, (waves, lanes, places), kept)
+    return dense
 
 
 @models("rocdl.wmma.[fib]*")
@@ -80,10 +132,7 @@ def wmma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array) -> Arr
         _require_copies(threads, "B", right, depth)
     product, addend = left[..., :depth] @ right[..., :depth].swapaxes(2, 3), _addend(op.types[2], c)
     if not is_rdna3:
-        if threads.wave == 64:
-            # The upper half of the wave has the second four rows of every eight.
-            product = product[:, :, np.r_[0:4, 8:12, 4:8, 12:16]]
-        return _result(op, _in_lanes(product, threads.wave, run=ROW * ROW // threads.wave) + addend)
+        return _result(op, _in_runs(product, threads.wave) + addend)
     product = _in_lanes(product, threads.wave, run=1)
     if op.type.bits == 32:
         return _result(op, product + addend)
@@ -153,6 +202,14 @@ def _in_lanes(matrices: Array, wave: int, run: int) -> Array:
     groups = wave // (size * side_by_side)
     split = matrices.reshape(waves, blocks // side_by_side, side_by_side, -1, groups, run, size)
     return split.transpose(0, 4, 2, 6, 1, 3, 5).reshape(waves * wave, -1)
+
+
+def _in_runs(matrices: Array, wave: int) -> Array:
+    """The result of a WMMA after RDNA3, where a lane has one run of rows."""
+    if wave == 64:
+        # The upper half of the wave has the second four rows of every eight.
+        matrices = matrices[:, :, np.r_[0:4, 8:12, 4:8, 12:16]]
+    return _in_lanes(matrices, wave, run=ROW * ROW // wave)
 
 
 def _with_b_rows(threads: Threads, op: Instruction, lanes: Array, takes_pattern: bool) -> Array:

@@ -1,0 +1,105 @@
+"""The job that follows a failure of the back end: it looks for an intrinsic that fails by itself.
+
+LLVM has many ways to fail on one that the chip lacks, and few of them name it.
+"""
+
+import os
+import re
+
+from rocdl_build.digests import Blobs
+from rocdl_build.protocol import Blamed, BlameJob
+from rocdl_build.spec import shipped
+from rocdl_build.spec.chip_ops import listed
+from rocdl_build.spec.chips import Chip, chip_table
+from rocdl_build.worker import intrinsics, ops, toolkit
+from rocdl_build.worker.back_end import run_back_end
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.ops import Op
+
+_GIST_LENGTH = 60
+
+
+def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
+    parsed = ir.Module.parse(job.module)
+    (module,) = ops.children(parsed.operation)
+    chip = chip_table()[job.chip]
+    toolkit.start_linker()
+    blamed = Blamed()
+    for key, op in intrinsics.distinct(ops.walk(module)).items():
+        alone, name = _alone(module, op), intrinsics.name_of(op)
+        if (complaint := _complaint(alone.operation, None, log)) is None:
+            continue
+        others = {f"this chip in waves of {size}": _target(chip, size) for size in chip.wave_sizes if size != job.wave_size}
+        others |= {other.name: _target(other, other.wave_sizes[0]) for other in _one_of_each_family()}
+        if hosts := [host for host, target in others.items() if _complaint(alone.operation, target, log) is None]:
+            return Blamed(key, f"{name} is not on this chip; it is on {listed(hosts)}, among others", is_elsewhere=True)
+        # It may fail only for lack of its surroundings, so LLVM must have said the same of the whole module.
+        if not blamed.symbol and complaint and _gist(complaint)[:_GIST_LENGTH] in _gist(job.complaint):
+            blamed = Blamed(key, f"{name} cannot be compiled with these types and attributes, for this chip or another")
+    return blamed
+
+
+def _gist(text: str) -> str:
+    """Without addresses, the numbers of nodes, and the function's name."""
+    return re.sub(r"0x\w+|\d+|in function .*?: ", "", text)
+
+
+def _one_of_each_family() -> list[Chip]:
+    chips: dict[tuple[str, ...], Chip] = {}
+    for chip in chip_table().values():
+        if not chip.is_generic:
+            chips.setdefault(chip.family, chip)
+    return list(chips.values())
+
+
+def _target(chip: Chip, wave_size: int) -> ir.Attribute:
+    feature = shipped.table("chips")["wave-feature"][str(wave_size)]
+    flags = "" if wave_size == 64 else ", flags = {no_wave64}"
+    return ir.Attribute.parse(f'#rocdl.target<chip = "{chip.name}", features = "{feature}"{flags}>')
+
+
+def _alone(module: Op, op: Op) -> ir.Module:
+    """A gpu module with one function, which runs the op on its arguments. Constants stay constants."""
+    operands = ops.operands(op)
+    arguments = ", ".join(f"%a{number}: {operand.type}" for number, operand in enumerate(operands))
+    result = "".join(f"-> {each.type}" for each in ops.results(op))
+    holder = ir.Module.parse(f"gpu.module @alone {{ llvm.func @alone({arguments}) {result} {{ llvm.unreachable }} }}")
+    (copy,) = ops.children(holder.operation)
+    copy.attributes["targets"] = module.attributes["targets"]
+    (function,) = ops.children(copy)
+    for declaration in ops.children(module, "llvm.func"):
+        if ops.symbol(declaration) == intrinsics.name_of(op):
+            declaration.clone(ip=ir.InsertionPoint(function))
+    ops.children(function)[0].erase()
+    with ir.InsertionPoint(ops.body(function)):
+        values = [
+            ops.result(operand.owner.operation.clone().operation) if _is_constant(operand) else argument
+            for operand, argument in zip(operands, ops.body(function).arguments, strict=True)
+        ]
+        call = op.clone().operation
+        for position, value in enumerate(values):
+            call.operands[position] = value
+        ir.Operation.create("llvm.return", operands=ops.results(call))
+    return holder
+
+
+def _is_constant(value: ops.Value) -> bool:
+    return not isinstance(value.owner, ir.Block) and value.owner.name == "llvm.mlir.constant"
+
+
+def _complaint(holder: Op, target: ir.Attribute | None, log: Log) -> str | None:
+    """The back end's first words, or None if it builds. It runs in a fork, since LLVM may abort."""
+    if (child := os.fork()) == 0:
+        try:
+            if target is not None:
+                ops.children(holder)[0].attributes["targets"] = ir.ArrayAttr.get([target])
+            run_back_end(holder, {"format": "bin"}, log)
+            os._exit(0)
+        finally:
+            os.write(2, "".join(f"{item.message}\n" for item in log.items).encode())
+            os._exit(1)
+    status = os.waitpid(child, 0)[1]
+    words = os.pread(2, 1000, 0).decode("utf-8", "replace")
+    os.ftruncate(2, 0)
+    return words.strip().partition("\n")[0] if status else None
