@@ -37,7 +37,9 @@ class PackedBuffer:
         kind = ir.MemRefType(buffer.type)
         self.element, self.bits = kind.element_type, b.bit_width(kind.element_type)
         base_kind = ir.MemRefType.get([], self.element, memory_space=kind.memory_space)
-        metadata = b.create("memref.extract_strided_metadata", [base_kind] + [b.index()] * (1 + 2 * kind.rank), [buffer])
+        metadata = b.create(
+            "memref.extract_strided_metadata", [base_kind] + [b.index()] * (1 + 2 * kind.rank), [buffer]
+        )
         base, *numbers = ops.results(metadata)
         self._offset, *rest = map(Bits, numbers)
         self.sizes, self.strides = rest[: kind.rank], rest[kind.rank :]

@@ -37,7 +37,9 @@ def _check_binary(binary: Op, top: Op, log: Log) -> None:
     message = f"gpu.binary '{ops.symbol(binary)}' is compiled already"
     wanted = {chip for module in ops.children(top, "gpu.module") for chip in _chips(module, "targets")}
     if not wanted:
-        raise Refusal(binary, f"{message}, and the source has no kernel to build; give the gpu.module that it came from")
+        raise Refusal(
+            binary, f"{message}, and the source has no kernel to build; give the gpu.module that it came from"
+        )
     if not wanted <= _chips(binary, "objects"):
         raise Refusal(binary, f"{message}, and not for this chip; give the gpu.module that it came from")
     log.add(at_op(binary, "warning", f"{message}: it stays in the host code unchecked, and gets no code object"))

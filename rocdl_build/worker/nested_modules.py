@@ -73,8 +73,13 @@ def _settle_names(outer: Op, inner: Op, log: Log) -> None:
             continue
         if not (_is_declaration(first) or _is_declaration(second)):
             taken.add(_rename(second, taken, log))
-        elif (first.name, ops.attribute(first, "function_type")) != (second.name, ops.attribute(second, "function_type")):
-            raise Refusal(second, f"another module has '{name}' with another type, and one only declares it; rename one")
+        elif (first.name, ops.attribute(first, "function_type")) != (
+            second.name,
+            ops.attribute(second, "function_type"),
+        ):
+            raise Refusal(
+                second, f"another module has '{name}' with another type, and one only declares it; rename one"
+            )
         elif _is_declaration(second):
             second.erase()
         else:

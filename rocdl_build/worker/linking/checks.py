@@ -127,7 +127,9 @@ def _wrong_types(units: Sequence[Unit]) -> Iterator[Diagnostic]:
         for name, theirs in library.symbols.items():
             own = source.symbols.get(name)
             if name.startswith(prefixes) and own and own.is_defined and own.type != theirs.type:
-                yield source.error(name, f"the device library uses its own '{name}', a `{theirs.type}`; rename this one")
+                yield source.error(
+                    name, f"the device library uses its own '{name}', a `{theirs.type}`; rename this one"
+                )
 
 
 def _other_target(function: Symbol, request: Request) -> str | None:
@@ -184,7 +186,9 @@ def _unusable_functions(
     if unusable.keys() & inside_libraries:
         # Unoptimised code keeps the calls that it never makes.
         optimised = _still_called(with_target_setting(holder, "O", "2"), request, options)
-        unusable = {name: problem for name, problem in unusable.items() if name in optimised or name not in inside_libraries}
+        unusable = {
+            name: problem for name, problem in unusable.items() if name in optimised or name not in inside_libraries
+        }
     for name, problem in unusable.items():
         owner = owners.get(name, units[0])
         if not owner.is_library:

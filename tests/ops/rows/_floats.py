@@ -83,7 +83,9 @@ def basic(kind, modes=("",), flags=""):
     """A format with no NaN cannot show 0 / 0."""
     names = [name for name in _BASIC if name != "divf" or bits_of(kind) >= 8]
     return [
-        Case(f"%r = arith.{name} %x, %y {mode} {flags} : <{kind}>", kind, _exactly(_BASIC[name], kind, mode or MODES[0]))
+        Case(
+            f"%r = arith.{name} %x, %y {mode} {flags} : <{kind}>", kind, _exactly(_BASIC[name], kind, mode or MODES[0])
+        )
         for name in names
         for mode in modes
     ]

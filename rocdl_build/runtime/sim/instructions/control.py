@@ -8,15 +8,16 @@ from rocdl_build.runtime.program import SAME_REGISTER
 from rocdl_build.runtime.sim.code import Instruction
 from rocdl_build.runtime.sim.errors import Fault, NotModelled
 from rocdl_build.runtime.sim.instructions._registry import models
-from rocdl_build.runtime.sim.threads import Threads
+from rocdl_build.runtime.sim.threads import MEMORIES, Threads
 from rocdl_build.runtime.sim.values import Value
 
 # As s_barrier_signal and s_barrier_wait number it, in 32 or 16 bits.
 _WORKGROUP_BARRIER = (-1, 2**16 - 1)
+# As the LLVM dialect numbers the ordering.
+_RELEASE = 5
 
 
 @models(
-    "llvm.fence",
     "llvm.intr.assume",
     "llvm.intr.dbg.*",
     "llvm.intr.experimental.noalias.scope.decl",
@@ -24,6 +25,7 @@ _WORKGROUP_BARRIER = (-1, 2**16 - 1)
     "llvm.intr.prefetch",
     "llvm.intr.stackrestore",
     "rocdl.*.prefetch",
+    "rocdl.asyncmark",
     "rocdl.iglp.opt",
     "rocdl.s.nop",
     "rocdl.s.setprio",
@@ -32,10 +34,18 @@ _WORKGROUP_BARRIER = (-1, 2**16 - 1)
     "rocdl.s.waitcnt",
     "rocdl.sched.barrier",
     "rocdl.sched.group.barrier",
+    "rocdl.wait.asyncmark",
     "rocdl.wave.barrier",
 )
 def without_effect(threads: Threads, op: Instruction, *operands: Value) -> None:
     pass
+
+
+@models("llvm.fence")
+def fence(threads: Threads, op: Instruction) -> None:
+    """A barrier for one memory, such as amdgpu.lds_barrier, comes between two fences that are tagged with it."""
+    tagged = re.findall(r'"amdgpu-synchronize-as":"(\w+)"', op.attributes.get("llvm.mmra", ""))
+    threads.fenced = tuple(tagged) if tagged and op.attributes["ordering"] == _RELEASE else MEMORIES
 
 
 @models("rocdl.barrier", "rocdl.s.barrier")
@@ -52,7 +62,9 @@ def barrier(threads: Threads, op: Instruction) -> None:
         message = f"threads wait at different barriers: this one has missed the one that others reached at {other}"
         raise Fault(message, int(arriving[first]))
     threads.dispatch.clock += 1
-    threads.barrier_time[arriving] = threads.dispatch.clock
+    for memory in threads.fenced:
+        threads.barrier_time[memory][arriving] = threads.dispatch.clock
+    threads.fenced = MEMORIES
     threads.barriers_passed[arriving] += 1
     threads.block_barriers[blocks] = threads.barriers_passed[arriving]
     for block in np.flatnonzero(threads.active.mask.reshape(len(threads.blocks), -1).any(axis=1)).tolist():
@@ -74,7 +86,7 @@ def inline_assembly(threads: Threads, op: Instruction, *operands: Value) -> Valu
     if not text and op.attributes["constraints"] == SAME_REGISTER:
         return operands[0]
     lines = [line.partition(";")[0].strip() for line in text.splitlines()]
-    if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\b.*|s_nop\b.*)?", line) for line in lines):
+    if op.results or not all(re.fullmatch(r"(s_barrier|s_waitcnt\w*\b.*|s_nop\b.*)?", line) for line in lines):
         raise NotModelled(f"the inline assembly {text!r}")
     for _ in range(lines.count("s_barrier")):
         barrier(threads, op)
