@@ -13,7 +13,7 @@ NEW = '[pass.x]\nafter = "outline"\n'
     [
         (
             NEW + 'run = "cse"\nbefore = "sink-constants"',
-            "2:2: error: pass.x: the steps form a cycle: x -> sink-constants -> outline -> x",
+            "2:2: error: pass.x: the steps form a cycle: x -> sink-constants -> gather-kernels -> outline -> x",
         ),
         (
             '[pass.x]\nrun = "cse"\nafter = "outlin"',

@@ -10,9 +10,15 @@ from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.project import find_project_file, load_project
 
 
-@pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch"])
+# Some steps run only with these.
+OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\n"
+PACKED = "pack-sub-byte = true"
+
+
+@pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch", "fly"])
 def test_the_shipped_pipelines_pass_the_check_that_builds_spare_them(space, pipeline):
-    space.project(list(chip_table()), f'pipeline = "{pipeline}"', k=scale())
+    options = OTHER_OPTIONS + ("" if pipeline == "upstream" else PACKED)
+    space.project(list(chip_table()), f'pipeline = "{pipeline}"\n{options}', k=scale(), other=scale())
     project = load_project(find_project_file(None))
     with contextlib.closing(Services(project, RunOptions(jobs=1))) as services:
         plans = [target.plan for target in plan_graph(project, services).targets]

@@ -21,8 +21,13 @@ def steps(target="gfx942"):
     return [action.name for stage in stages(target) for action in stage.actions]
 
 
+RELEASED = json.loads((ROOT / "tests/cases/released-steps.json").read_text())
+
+
 def around(name):
-    order = steps()
+    """Its neighbours among the released steps and the test's own, which later steps do not change."""
+    shipped_steps = load_pipeline(shipped.PIPELINES / "rocdl.toml").steps
+    order = [step for step in steps() if step in RELEASED or step not in shipped_steps]
     return order[order.index(name) - 1 : order.index(name) + 2]
 
 
@@ -53,9 +58,6 @@ def test_random_dags_keep_constraints_through_skipped_steps(space):
         assert steps("gfx942") == [name for name in everything if name not in skipped]
 
 
-RELEASED = json.loads((ROOT / "tests/cases/released-steps.json").read_text())
-
-
 def test_the_default_pipeline_keeps_the_released_steps_and_forbids_no_order_that_the_release_allowed():
     pipeline = load_pipeline(shipped.PIPELINES / "rocdl.toml")
     assert [name for name in order_steps(pipeline) if name in RELEASED] == list(RELEASED)
@@ -83,7 +85,8 @@ def test_a_step_anchored_to_a_group(space, place, neighbours):
 def test_a_group_of_the_users_runs_in_file_order_and_can_be_named(space):
     members = "".join(f'[pass.{name}]\nrun = "cse"\ngroup = "mine"\n' for name in "cab")
     space.extending(f'[pass.z]\nrun = "cse"\nafter = "group:mine"\n[group.mine]\nafter = "group:outline"\n{members}')
-    assert steps()[1:5] == ["outline", "c", "a", "b"] and steps().index("z") > steps().index("b")
+    start = steps().index("outline")
+    assert steps()[start : start + 4] == ["outline", "c", "a", "b"] and steps().index("z") > steps().index("b")
 
 
 def test_a_step_may_have_a_groups_name(space):
