@@ -7,8 +7,7 @@ from rocdl_build.artifacts.code_object import read_code_object
 from rocdl_build.rewrites._launch import LDS, Launch, launches, member
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites._sizes import Sizes, check_launches
-from rocdl_build.worker.back_end import gpu
-from rocdl_build.worker.bindings import ir
+from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op
 
 
@@ -41,7 +40,7 @@ def _static_lds(top: Op, module: str, kernel: str) -> int:
     binary = member(top, module)
     if binary is None or binary.name != "gpu.binary":
         return 0
-    data = bytes(gpu.ObjectAttr(ir.ArrayAttr(binary.attributes["objects"])[0]).object)
+    data = ops.first_object(binary)
     try:
         return next((info.lds for info in read_code_object(data).kernels if info.name == kernel), 0)
     except ValueError:

@@ -38,8 +38,7 @@ def serialise(holder: Op, options: Mapping[str, str]) -> bytes:
     """As `run_back_end`, with no linker and no look at what LLVM prints."""
     back_end = shipped.mlir_facts()["passes"]["back-end"]
     ops.run_passes(nested([((), pass_text(back_end, {"toolkit": toolkit.ROOT, **options}))]), holder)
-    objects = ir.ArrayAttr(ops.children(holder)[0].attributes["objects"])
-    return bytes(gpu.ObjectAttr(objects[0]).object)
+    return ops.first_object(ops.children(holder)[0])
 
 
 def with_target_setting(holder: Op, name: str, value: str) -> Op:

@@ -90,13 +90,15 @@ class Log:
         if not output:
             return
         os.ftruncate(2, 0)
-        failures = "|".join(shipped.mlir_facts()["llvm-output"]["failures"])
+        facts = shipped.mlir_facts()["llvm-output"]
+        failures = "|".join(facts["failures"])
         for line in map(str.strip, output.splitlines()):
             message = re.sub(r"^(error|warning): (<unknown>:0:0: )?", "", line)
             if re.search(failures, line) and not line.startswith("warning"):
                 # MLIR's own word on it, such as "lld invocation failed", has no place and adds nothing.
                 self.items = [item for item in self.items if item.line or item.message.startswith("LLVM: ")]
-                self.add(Diagnostic("error", f"LLVM: {message}", symbol_place(line)))
+                causes = [cause for text, cause in facts["causes"].items() if text in line]
+                self.add(Diagnostic("error", "; ".join([f"LLVM: {message}", *causes]), symbol_place(line)))
             elif line.startswith("warning"):
                 self.add(Diagnostic("warning", f"LLVM: {message}", symbol_place(line)))
 

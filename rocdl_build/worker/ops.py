@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from rocdl_build.spec import shipped
+from rocdl_build.worker import bindings
 from rocdl_build.worker.bindings import ir, passmanager
 
 if TYPE_CHECKING:
@@ -162,6 +163,12 @@ def is_kernel(op: Op) -> bool:
     if any(mark in op.attributes for mark in shipped.mlir_facts()["kernel-marks"]):
         return True
     return "CConv" in op.attributes and "_kernel" in str(op.attributes["CConv"])
+
+
+def first_object(binary: Op) -> bytes:
+    """What a gpu.binary holds for its first target."""
+    gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")
+    return bytes(gpu.ObjectAttr(ir.ArrayAttr(binary.attributes["objects"])[0]).object)
 
 
 def bytecode(op: Op) -> bytes:

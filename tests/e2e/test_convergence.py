@@ -29,14 +29,19 @@ SHAPES = {
         scf.yield %a : i64 } else { %b = OP
         scf.yield %b : i64 }
       memref.store %r, %out[%t] : memref<8xi64>""",
+    # The slice outlasts gpu-to-rocdl, so that vector-to-llvm runs.
     "both arms of cf": """cf.cond_br %odd, ^a, ^b
       ^a: %a = OP
         cf.br ^end(%a : i64)
       ^b: %b = OP
         cf.br ^end(%b : i64)
-      ^end(%r: i64): %v = vector.from_elements %r, %x : vector<2x1xi64>
-        %rows = memref.alloca() : memref<vector<2x1xi64>>
-        memref.store %v, %rows[] : memref<vector<2x1xi64>>
+      ^end(%r: i64): %spare = memref.alloca() : memref<4xi64>
+        %z = arith.constant 0 : index
+        %v = vector.load %spare[%z] : memref<4xi64>, vector<4xi64>
+        %s = vector.extract_strided_slice %v {offsets = [1], sizes = [2], strides = [1]} : vector<4xi64> to vector<2xi64>
+        vector.store %s, %spare[%z] : memref<4xi64>, vector<2xi64>
+        %kept = memref.load %spare[%z] : memref<4xi64>
+        memref.store %kept, %out[%t] : memref<8xi64>
         memref.store %r, %out[%t] : memref<8xi64>""",
 }
 
@@ -89,7 +94,7 @@ def test_without_lane_sets_lowered(space):
 
 
 def test_without_lane_sets_converted(space):
-    pair = ("both arms of cf", "first")
+    pair = ("both arms of cf", "ballot")
     assert is_wrong_without(space, ["lane-sets-converted"], shaped(*pair), expected(*pair))
 
 

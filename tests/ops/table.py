@@ -43,7 +43,7 @@ class Row:
     on: str = "*"
     # A pattern for the message in the other columns.
     refusal: str = ""
-    # In place of `check`, where the simulator cannot run the op: a pattern for the disassembly.
+    # In place of `check`, where the simulator cannot run the op: a pattern for the assembly.
     instruction: str = ""
     # The kernel's attributes, and other members of its gpu module, whose names no other row of the file may have.
     attributes: str = ""

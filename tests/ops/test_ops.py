@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import pytest
 from ops.table import COLUMNS, SUBJECTS, Launcher, rows_of
-from support import output_of
 
 import rocdl_build
 
@@ -34,6 +33,7 @@ class Unit:
     @property
     def table(self):
         options = self.rows[0].options | {"wave-size": COLUMNS[self.columns[0]][1]}
+        options["output.assembly"] = any(row.instruction and set(self.columns) <= set(row.columns) for row in self.rows)
         settings = {"chips": [COLUMNS[column][0] for column in self.columns], **options}
         return f"[kernel.{self.name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
 
@@ -89,7 +89,9 @@ def try_row(row, launch, code_object):
     if row.check:
         row.check(launch)
     if row.instruction:
-        code = output_of("llvm-objdump-22", f"--disassemble-symbols={launch.function}", code_object)
+        # From the listing, since llvm-objdump-22 does not know the newest chips.
+        listing = code_object.with_suffix(".s").read_text()
+        code = listing.partition(f"\n{launch.function}:")[2].partition(".Lfunc_end")[0]
         assert re.search(row.instruction, code), f"no {row.instruction} in the code"
 
 

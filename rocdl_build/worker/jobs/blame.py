@@ -15,9 +15,10 @@ from rocdl_build.worker import intrinsics, ops, toolkit
 from rocdl_build.worker.back_end import run_back_end
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log
-from rocdl_build.worker.ops import Op
+from rocdl_build.worker.ops import Op, Type, Value
 
 _GIST_LENGTH = 60
+_EMPTY_KERNEL = "gpu.module @alone { llvm.func @alone(%p: !llvm.ptr) attributes {rocdl.kernel} { llvm.return } }"
 
 
 def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
@@ -62,32 +63,34 @@ def _target(chip: Chip, wave_size: int) -> ir.Attribute:
 
 
 def _alone(module: Op, op: Op) -> ir.Module:
-    """A gpu module with one function, which runs the op on its arguments. Constants stay constants."""
-    operands = ops.operands(op)
-    arguments = ", ".join(f"%a{number}: {operand.type}" for number, operand in enumerate(operands))
-    result = "".join(f"-> {each.type}" for each in ops.results(op))
-    holder = ir.Module.parse(f"gpu.module @alone {{ llvm.func @alone({arguments}) {result} {{ llvm.unreachable }} }}")
+    """A gpu module with one kernel, which loads the op's operands, runs it, and stores its result."""
+    holder = ir.Module.parse(_EMPTY_KERNEL)
     (copy,) = ops.children(holder.operation)
     copy.attributes["targets"] = module.attributes["targets"]
-    (function,) = ops.children(copy)
+    (kernel,) = ops.children(copy)
     for declaration in ops.children(module, "llvm.func"):
         if ops.symbol(declaration) == intrinsics.name_of(op):
-            declaration.clone(ip=ir.InsertionPoint(function))
-    ops.children(function)[0].erase()
-    with ir.InsertionPoint(ops.body(function)):
-        values = [
-            ops.result(operand.owner.operation.clone().operation) if _is_constant(operand) else argument
-            for operand, argument in zip(operands, ops.body(function).arguments, strict=True)
-        ]
+            declaration.clone(ip=ir.InsertionPoint(kernel))
+    (pointer,) = ops.body(kernel).arguments
+    with ir.InsertionPoint.at_block_begin(ops.body(kernel)):
+        values = [_stand_in(operand, pointer) for operand in ops.operands(op)]
         call = op.clone().operation
         for position, value in enumerate(values):
             call.operands[position] = value
-        ir.Operation.create("llvm.return", operands=ops.results(call))
+        for result in ops.results(call):
+            _volatile("llvm.store", [], [result, pointer])
     return holder
 
 
-def _is_constant(value: ops.Value) -> bool:
-    return not isinstance(value.owner, ir.Block) and value.owner.name == "llvm.mlir.constant"
+def _stand_in(operand: Value, pointer: Value) -> Value:
+    """A constant stays one, since an intrinsic may need that."""
+    if not isinstance(operand.owner, ir.Block) and operand.owner.name == "llvm.mlir.constant":
+        return ops.result(operand.owner.operation.clone().operation)
+    return ops.result(_volatile("llvm.load", [operand.type], [pointer]))
+
+
+def _volatile(name: str, results: list[Type], operands: list[Value]) -> Op:
+    return ir.Operation.create(name, results, operands, {"volatile_": ir.UnitAttr.get()})
 
 
 def _complaint(holder: Op, target: ir.Attribute | None, log: Log) -> str | None:

@@ -211,7 +211,7 @@ def transposing(op, kind, on, instruction):
 
 
 def tensor_dma(base, kind, descriptor, indices=""):
-    tile, matrix = f"memref<8x8xi32, {LDS}>", "memref<8x8xi32>"
+    tile, matrix = f"memref<8x8xi32, {LDS}>", f"memref<8x8xi32, {GLOBAL}>"
     shape = "globalSize [8, 8] globalStride [8, 1] sharedSize [8, 8]"
     body = f"""%z = arith.constant 0 : index
     %rows = arith.constant dense<[3, 1]> : vector<2xi32>
@@ -271,11 +271,21 @@ ROWS = [
     ),
     Row(
         ACCESSES,
-        "elements of odd widths",
-        "%data: memref<9xi1>, %v: i1",
-        f"{INDEX}amdgpu.raw_buffer_store %v -> %data[%i] : i1 -> memref<9xi1>, i32",
+        "i1",
+        "%from: memref<8xi1>, %to: memref<8xi1>",
+        f"""{INDEX}%x = amdgpu.raw_buffer_load %from[%i] : memref<8xi1>, i32 -> i1
+        amdgpu.raw_buffer_store %x -> %to[%i] : i1 -> memref<8xi1>, i32""",
+        check_flags,
+        **RAW,
+    ),
+    Row(
+        ACCESSES,
+        "a memref of 32-bit indices",
+        "%data: memref<9xindex>",
+        f"{INDEX}amdgpu.raw_buffer_store %t -> %data[%i] : index -> memref<9xindex>, i32",
         on="",
         refusal="on the result of amdgpu.fat_raw_buffer_cast",
+        options={"index-bitwidth": 32},
     ),
     Row(
         ACCESSES,

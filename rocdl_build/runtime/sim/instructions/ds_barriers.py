@@ -1,4 +1,4 @@
-"""Barriers that live in LDS. From the top, 64 bits hold the count to start from, 3 bits of phase, and the count left."""
+"""Barriers in LDS. From the top, 64 bits hold the count to start from, 3 bits of phase, and the count left."""
 
 import numpy as np
 

@@ -88,7 +88,7 @@ def _is_same_along_rows(threads: Threads, factors: Array, size: int) -> bool:
 
 @models("rocdl.smfmac.*")
 def sparse_mfma(threads: Threads, op: Instruction, a: Array, b: Array, c: Array, indices: Array) -> Array:
-    """Only the shapes of CDNA3. Its register has several sets of indices, and `abid` selects one unless `cbsz` is set."""
+    """Only the shapes of CDNA3. `abid` selects one of the register's sets of indices, unless `cbsz` is set."""
     if op.types[0].size != 8:
         raise NotModelled(f"{op.name}, whose layout is in no source that we have")
     _require_whole_waves(threads)
