@@ -233,7 +233,8 @@ def tensor_dma(base, kind, descriptor, indices=""):
 
 
 ACCESSES, CAST = "amdgpu.raw_buffer_load amdgpu.raw_buffer_store", "amdgpu.fat_raw_buffer_cast"
-RAW = {"on": "* !gcn3", "refusal": "is only on gfx900 to gfx1310"}
+RESOURCE = {"on": "* !gfx13", "refusal": "MLIR and LLVM disagree"}
+RAW = {"on": "* !gcn3 !gfx13", "refusal": "is only on gfx900 to gfx1251|MLIR and LLVM disagree"}
 ROWS = [
     Row(
         ACCESSES,
@@ -267,7 +268,7 @@ ROWS = [
         "%data: memref<9xi8>, %v: vector<3xi8>",
         f"{INDEX}amdgpu.raw_buffer_store %v -> %data[%i] : vector<3xi8> -> memref<9xi8>, i32",
         on="",
-        refusal="on the result of amdgpu.fat_raw_buffer_cast",
+        refusal="on the result of amdgpu.fat_raw_buffer_cast|disagree",
     ),
     Row(
         ACCESSES,
@@ -284,7 +285,7 @@ ROWS = [
         "%data: memref<9xindex>",
         f"{INDEX}amdgpu.raw_buffer_store %t -> %data[%i] : index -> memref<9xindex>, i32",
         on="",
-        refusal="on the result of amdgpu.fat_raw_buffer_cast",
+        refusal="on the result of amdgpu.fat_raw_buffer_cast|disagree",
         options={"index-bitwidth": 32},
     ),
     Row(
@@ -319,7 +320,7 @@ ROWS = [
         "%data: memref<8xi16>, %x: i16",
         f"{INDEX}%old = amdgpu.raw_buffer_atomic_cmpswap %x, %x -> %data[%i] : i16 -> memref<8xi16>, i32",
         on="",
-        refusal="is only on gfx900|swap an i32 or an i64",
+        refusal="is only on gfx900|disagree|swap an i32 or an i64",
     ),
     Row(
         CAST,
@@ -331,6 +332,7 @@ ROWS = [
         %x = vector.load %source[%at] : memref<?xf32, {FAT}>, vector<4xf32>
         vector.store %x, %target[%at] : memref<?xf32, {FAT}>, vector<4xf32>""",
         check_range,
+        **RESOURCE,
     ),
     Row(
         CAST,
@@ -338,6 +340,7 @@ ROWS = [
         "%from: memref<?xf32>, %to: memref<10xvector<4xf32>>, %start: index, %valid: i64",
         VIEWS,
         check_views,
+        **RESOURCE,
     ),
     Row(
         CAST,
@@ -347,8 +350,9 @@ ROWS = [
         %x = memref.load %fat[%t] : memref<8xi1, {FAT}>
         memref.store %x, %to[%t] : memref<8xi1>""",
         check_flags,
+        **RESOURCE,
     ),
-    Row(CAST, "a dynamic size over 4 GiB traps", "%data: memref<4xf32>, %size: index", GROWN, check_trap),
+    Row(CAST, "a dynamic size over 4 GiB traps", "%data: memref<4xf32>, %size: index", GROWN, check_trap, **RESOURCE),
     Row(
         CAST,
         "a static size over 4 GiB",
