@@ -99,4 +99,4 @@ def _comes_from(source: Value, name: str) -> bool:
 
 
 def _is_on_device(op: Op) -> bool:
-    return ops.enclosing(op, "gpu.module", "builtin.module").name == "gpu.module"
+    return bool(ops.enclosing(op, "gpu.module", "builtin.module").name == "gpu.module")

@@ -15,7 +15,7 @@ SCALE = "f8E8M0FNU"
 @functools.cache
 def _facts(kind):
     info = ml_dtypes.finfo(dtype_of(kind))
-    return int(info.nmant), int(info.minexp), Fraction(float(info.max))
+    return int(info.nmant), int(info.minexp), float(info.max)
 
 
 def rounded(number, kind, mode):
@@ -25,24 +25,33 @@ def rounded(number, kind, mode):
             return 2.0**-127
         if number == 0 or not math.isfinite(number):
             return float(floats(number, kind))
-        number = Fraction(float(number))
     fraction_bits, least_exponent, largest = _facts(kind)
-    size, sign = abs(number), 1.0 if number > 0 else -1.0
-    exponent = size.numerator.bit_length() - size.denominator.bit_length()
-    exponent -= size < Fraction(2) ** exponent
-    step = Fraction(2) ** (max(exponent, least_exponent) - fraction_bits)
-    is_outward = mode == ("upward" if number > 0 else "downward")
-    if mode == "to_nearest_even":
-        steps = round(size / step)
-    elif mode == "to_nearest_away":
-        steps = math.floor(size / step + Fraction(1, 2))
+    top, bottom = number.as_integer_ratio()
+    top, sign = abs(top), 1.0 if top > 0 else -1.0
+    exponent = top.bit_length() - bottom.bit_length()
+    exponent -= top << max(-exponent, 0) < bottom << max(exponent, 0)
+    # The format's values are 2 ** step apart here.
+    step = max(exponent, least_exponent) - fraction_bits
+    divisor = bottom << max(step, 0)
+    steps, rest = divmod(top << max(-step, 0), divisor)
+    is_outward = mode == ("upward" if sign > 0 else "downward")
+    if "nearest" not in mode:
+        steps += is_outward and rest > 0
+    elif 2 * rest == divisor:
+        steps += mode == "to_nearest_away" or steps % 2
     else:
-        steps = math.ceil(size / step) if is_outward else math.floor(size / step)
-    size = max(steps, kind == SCALE) * step
+        steps += 2 * rest > divisor
+    steps = max(steps, kind == SCALE)
+    size = math.ldexp(steps, step) if step + steps.bit_length() <= 1024 else math.inf
     if size > largest:
         size = math.inf if is_outward or "nearest" in mode else largest
-    # The value is now one that the format has, or stands for its infinity, its NaN or its only zero.
-    return float(floats(sign * float(size), kind))
+    # ml_dtypes says what stands for an infinity, a negative zero or a negative scale in a format without one.
+    return sign * size if 0 < size <= largest and kind != SCALE else _nearest(sign * size, sign, kind)
+
+
+@functools.cache
+def _nearest(number, _sign_of_zero, kind):
+    return float(floats(number, kind))
 
 
 def all_rounded(values, kind, mode):
@@ -54,7 +63,7 @@ def hard_cases(source, *targets):
     if bits_of(source) <= 8:
         return every_value(source)
     parts = [[0.0, np.inf, np.nan, 1e-320, 1e-42, 1e-7, 7e4, 3.4e38, 1e300]]
-    for target in targets:
+    for target in [target for target in targets if bits_of(target) <= bits_of(source) and target != source]:
         fraction_bits, least_exponent, largest = _facts(target)
         if bits_of(target) <= 8:
             values = np.abs(doubles(every_value(target)))
@@ -63,7 +72,7 @@ def hard_cases(source, *targets):
             codes = np.array([0, 1, 2, 2**fraction_bits - 1, 2**fraction_bits, 2**fraction_bits + 1])
             around = [codes, floats(1, target).view(f"u{bits_of(target) // 8}") + np.arange(-2, 3)]
             values = doubles(np.concatenate(around).astype(f"u{bits_of(target) // 8}").view(dtype_of(target)))
-            values = np.append(values, float(largest))
+            values = np.append(values, largest)
         step = 2.0 ** (np.maximum(np.frexp(np.maximum(values, 1e-300))[1] - 1, least_exponent) - fraction_bits)
         parts += [values, values + step / 2]
     codes = floats(np.concatenate(parts), source).view(f"u{bits_of(source) // 8}")

@@ -1,5 +1,8 @@
 """Rounds to a float format once, where NumPy alone would round twice."""
 
+import ctypes
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -50,4 +53,16 @@ def fused_multiply_add(left: Array, right: Array, addend: Array) -> Array:
     product, product_error = two_product(left, right)
     total, sum_error = two_sum(product, addend)
     correction = to_odd(*two_sum(product_error, sum_error))
-    return np.where(np.isfinite(correction) & (correction != 0), total + correction, total)
+    result = np.where(np.isfinite(correction) & (correction != 0), total + correction, total)
+    # Near the ends of the range the errors are not exact, so the C library does those few.
+    is_tiny = (np.abs(product) < 2.0**-900) & (left != 0) & (right != 0)
+    is_extreme = np.broadcast_to(is_tiny | ~np.isfinite(correction), result.shape)
+    if is_extreme.any():
+        operands = (np.broadcast_to(each, result.shape)[is_extreme].tolist() for each in (left, right, addend))
+        result[is_extreme] = list(map(_c_fma(), *operands))
+    return result
+
+
+@functools.cache
+def _c_fma() -> Callable[[float, float, float], float]:
+    return ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", ctypes.CDLL("libm.so.6")))

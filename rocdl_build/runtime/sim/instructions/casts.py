@@ -44,6 +44,9 @@ def to_float(threads: Threads, op: Instruction, value: Array) -> Array:
         return rounded(numbers.astype(np.float64), op.type.dtype)
     # A double does not hold every such integer. What it loses is in the low word.
     high, low = (numbers >> 32).astype(np.float64) * 2.0**32, (numbers & 2**32 - 1).astype(np.float64)
+    if op.types[0].bits > 64:
+        high = numbers.astype(np.float64)
+        low = (numbers - np.frompyfunc(int, 1, 1)(high)).astype(np.float64)
     return rounded(to_odd(*two_sum(high, low)), op.type.dtype)
 
 
