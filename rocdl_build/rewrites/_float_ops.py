@@ -5,6 +5,8 @@ Each function gives the values that replace an op, or None to leave it.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _soft_float
 from rocdl_build.rewrites._bits import Bits, cast, shaped_like
@@ -64,14 +66,15 @@ def unscaled(op: Op) -> b.Values | None:
     return [converted(quotient, element, Mode.of(op))]
 
 
-def widened(op: Op) -> b.Values | None:
+def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     """Computes in a float so wide that rounding its result again changes nothing."""
     if op.name in CONVERSIONS + MOVES:
         return None
     operands, results = ops.operands(op), ops.results(op)
     if op.name == "arith.flush_denormals":
         return [_soft_float.flushed(operands[0])]
-    small = next((b.element_type(each.type) for each in operands + results if _needs_widening(op, each)), None)
+    too_narrow = (each for each in operands + results if _needs_widening(op, each, not_in_bf16))
+    small = next((b.element_type(each.type) for each in too_narrow), None)
     if small is None:
         return None
     if op.name == "math.isnormal":
@@ -86,14 +89,14 @@ def widened(op: Op) -> b.Values | None:
     return [new if new.type == old.type else converted(new, small, Mode.of(op)) for new, old in pairs]
 
 
-def _needs_widening(op: Op, value: Value) -> bool:
+def _needs_widening(op: Op, value: Value, not_in_bf16: Sequence[str]) -> bool:
     if is_narrow(value.type):
         return True
     if not isinstance(b.element_type(value.type), ir.BF16Type):
         return False
     if op.name in FROM_INTEGERS:
         return _can_round_twice(ops.operands(op)[0], b.element_type(value.type))
-    return op.name.startswith("math.") and op.name not in _FUSED
+    return op.name in not_in_bf16 or (op.name.startswith("math.") and op.name not in _FUSED)
 
 
 def _can_round_twice(whole: Value, element: Type) -> bool:

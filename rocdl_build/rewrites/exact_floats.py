@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import functools
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
@@ -21,14 +22,17 @@ class ExactFloats(Rewrite, frozen=True):
     leave: tuple[str, ...] = ()
     # The formats that the chip converts to f32, and from it to nearest.
     hardware: tuple[str, ...] = ()
+    # Ops that are computed in f32 when they are on bf16, as the math ops always are.
+    not_in_bf16: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
         return ("arith.*f", "arith.*fp*", "arith.flush_denormals", "math.*", "vector.fma", "vector.reduction")
 
     def apply(self, anchor: Op) -> None:
         suspects = self._suspects(anchor)
+        widened = functools.partial(_float_ops.widened, not_in_bf16=self.not_in_bf16)
         # Each of them makes ops for those that follow.
-        phases = (_float_ops.unscaled, _float_ops.widened, _float_ops.rounded, _float_ops.through_f32, self._converted)
+        phases = (_float_ops.unscaled, widened, _float_ops.rounded, _float_ops.through_f32, self._converted)
         for phase in phases:
             is_changed = False
             for op in suspects:

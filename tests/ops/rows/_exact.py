@@ -10,6 +10,13 @@ from ops.rows._elementwise import bits_of, doubles, dtype_of, every_value, float
 
 MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 SCALE = "f8E8M0FNU"
+WIDE = ["f64", "f32", "f16", "bf16"]
+SOFTWARE = ["f4E2M1FN", "f6E2M3FN", "f6E3M2FN", SCALE]
+# By the columns that have them.
+FP8 = {
+    "cdna3": ["f8E4M3FNUZ", "f8E5M2FNUZ"],
+    "cdna4 gfx11.7 rdna4* gfx12.5 gfx13": ["f8E4M3FN", "f8E5M2"],
+}
 
 
 @functools.cache

@@ -79,16 +79,22 @@ def _exactly(function, kind, mode):
     return lambda *arrays: list(map(one, *(doubles(array).tolist() for array in arrays)))
 
 
-def basic(kind, modes=("",), flags=""):
+def basic(kind, modes=("",)):
     """A format with no NaN cannot show 0 / 0."""
     names = [name for name in _BASIC if name != "divf" or bits_of(kind) >= 8]
     return [
-        Case(
-            f"%r = arith.{name} %x, %y {mode} {flags} : <{kind}>", kind, _exactly(_BASIC[name], kind, mode or MODES[0])
-        )
+        Case(f"%r = arith.{name} %x, %y {mode} : <{kind}>", kind, _exactly(_BASIC[name], kind, mode or MODES[0]))
         for name in names
         for mode in modes
     ]
+
+
+def fast(kind):
+    """The flags allow a result that is a little off."""
+    functions = {f"arith.{name} %x, %y": each for name, each in _BASIC.items()}
+    functions |= {"arith.maximumf %x, %y": np.maximum, "math.exp %x": np.exp, "math.sqrt %x": np.sqrt}
+    tolerance = 8 * float(ml_dtypes.finfo(dtype_of(kind)).eps)
+    return [_case(f"%r = {text} fastmath<fast> : <{kind}>", kind, each, tolerance) for text, each in functions.items()]
 
 
 def fused(kind, modes=("",)):

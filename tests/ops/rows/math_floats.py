@@ -1,0 +1,10 @@
+"""The float ops of math. tests/e2e/test_values_widths.py has more types and shapes, on fewer chips."""
+
+from ops.rows import _floats as floats
+from ops.rows._elementwise import table
+from ops.rows._exact import WIDE
+
+ROWS = [
+    *(table(kind, floats.inputs(kind), floats.exact_math(kind)) for kind in WIDE),
+    *(table(kind, floats.tame_inputs(kind), floats.library(kind)) for kind in ("f32", "f16")),
+]
