@@ -10,7 +10,7 @@ MODULE = r"(?<![\w.@%#!$-])(?:builtin\.)?module\b(?![.(])"
 
 
 def blanked(text: str) -> str:
-    """The text with comments and the insides of strings blanked out, at the same length. Generic ops keep their names."""
+    """Comments and the insides of strings become spaces, so offsets are kept. Generic ops keep their names."""
 
     def blank(match: re.Match[str]) -> str:
         size = len(match[0])
@@ -22,7 +22,7 @@ def blanked(text: str) -> str:
 
 
 def outer_braces(code: str, start: int = 0) -> Iterator[tuple[int, int]]:
-    """The span of each pair of braces that no other holds, in blanked text. One that is never closed runs to the end."""
+    """The span of each outermost pair of braces, in blanked text. One that is never closed runs to the end."""
     depth = opened = 0
     for brace in re.compile(r"[{}]").finditer(code, start):
         if brace[0] == "{":

@@ -13,6 +13,7 @@ from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Rule
 from rocdl_build.protocol import Files, Lowered, Parsed, Reply, Survey
+from rocdl_build.spec.dialects import foreign_dialect
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
@@ -97,9 +98,9 @@ def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:
 
 
 def _signature(surveys: Sequence[Survey], module: str, kernel: str, is_iree: bool) -> tuple[str, ...]:
-    """The last one before the kernel was lowered."""
+    """The last one before the kernel was lowered, unless only a foreign pipeline knows how its types are passed."""
     history = [survey.modules[module][kernel] for survey in surveys if kernel in survey.modules.get(module, ())]
     unlowered = [signature for signature in history if signature != history[-1]]
-    signature = unlowered[-1] if unlowered else history[-1]
+    signature = unlowered[-1] if unlowered and not any(map(foreign_dialect, unlowered[-1])) else history[-1]
     # A binding has no type or size of its own.
     return tuple("!llvm.ptr" if is_iree and kind == "memref<1xi8>" else kind for kind in signature)

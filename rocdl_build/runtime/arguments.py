@@ -11,7 +11,7 @@ import numpy as np
 from rocdl_build.errors import ArgumentError
 from rocdl_build.runtime import bit_packing
 from rocdl_build.runtime.device import Argument, Array, Buffer, Pointer
-from rocdl_build.runtime.signature import Element, RawPointer, Shaped, Sizes, UnsupportedType, parse_kind
+from rocdl_build.runtime.signature import Element, RawPointer, Shaped, Sizes, UnsupportedType, packed_fields, parse_kind
 
 # A memref's pointer, sizes and strides.
 _Descriptor = tuple[Pointer, list[int], list[int]]
@@ -54,6 +54,9 @@ def pack(function: str, types: Sequence[str], values: Sequence[object], conventi
     for position, (text, value) in enumerate(zip(types, values, strict=True)):
         name = f"argument {position}"
         try:
+            if fields := packed_fields(text):
+                packed.arguments.append(_struct(fields, value))
+                continue
             kind = parse_kind(text, convention.index_bits, convention.packs_sub_byte)
             if isinstance(kind, Element):
                 packed.arguments.append(_scalar(kind, value))
@@ -64,6 +67,12 @@ def pack(function: str, types: Sequence[str], values: Sequence[object], conventi
         except (_Mismatch, UnsupportedType) as error:
             raise ArgumentError(f"{name} of '{function}' is {text}: {error}") from None
     return packed
+
+
+def _struct(fields: Sequence[Element], value: object) -> bytes:
+    if not isinstance(value, tuple) or len(value) != len(fields):
+        raise _Mismatch(f"it takes a tuple with a number for each of its {len(fields)} scalars")
+    return b"".join(map(_scalar, fields, value))
 
 
 def _scalar(kind: Element, value: object) -> bytes:

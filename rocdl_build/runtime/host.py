@@ -15,6 +15,7 @@ from rocdl_build.protocol import HostCalled, HostCallJob, Returned, Runnable, Ru
 from rocdl_build.runtime.arguments import Convention, pack
 from rocdl_build.runtime.device import Argument, Array, Buffer, RunJob, buffers_of, overlapping
 from rocdl_build.runtime.signature import Element, RawPointer, Shaped, UnsupportedType, parse_kind
+from rocdl_build.spec.dialects import foreign_dialect
 
 _Stretches = Sequence[tuple[range, list[Buffer]]]
 
@@ -67,7 +68,7 @@ def call_function(
 
 
 def signature_of(runnable: Runnable, name: str) -> FunctionType:
-    """The source's, unless the pipeline has added or dropped arguments or results. Raises ArgumentError."""
+    """The source's, unless it has foreign types or the pipeline has changed their number. Raises ArgumentError."""
     record = runnable.record
     if name not in record.functions:
         if any(name in module.signatures for module in record.modules.values()):
@@ -75,7 +76,8 @@ def signature_of(runnable: Runnable, name: str) -> FunctionType:
         raise ArgumentError(unknown("host function", name, record.functions))
     declared, bufferized = record.functions[name].declared, record.functions[name].bufferized
     is_kept = (len(declared.inputs), len(declared.results)) == (len(bufferized.inputs), len(bufferized.results))
-    return declared if is_kept else bufferized
+    is_foreign = any(map(foreign_dialect, (*declared.inputs, *declared.results)))
+    return declared if is_kept and not is_foreign else bufferized
 
 
 def _run(job: HostCallJob, run_job: RunJob) -> HostCalled:

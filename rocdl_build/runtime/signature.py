@@ -99,6 +99,13 @@ def parse_kind(text: str, index_bits: int = 64, packs_sub_byte: bool = False) ->
     return replace(kind, is_tensor=shaped[1] == "tensor")
 
 
+def packed_fields(text: str) -> list[Element] | None:
+    """The scalars of a struct that has no padding at any depth, in order. None for any other type."""
+    if not re.fullmatch(r"!llvm\.struct<packed \((struct<packed \(|[if]\d+|\)>|, )*\)>", text):
+        return None
+    return [_element(scalar, 64) for scalar in re.findall(r"\b[if]\d+", text)]
+
+
 def _sizes(text: str, separator: str) -> Sizes:
     return tuple(None if part.strip() == "?" else int(part) for part in text.split(separator) if part)
 

@@ -4,32 +4,43 @@ import re
 
 import msgspec
 
-from rocdl_build.spec import shipped
+from rocdl_build.errors import Diagnostic
+from rocdl_build.protocol import SOURCE
+from rocdl_build.spec.dialects import foreign_dialect
 from rocdl_build.worker import ops
 from rocdl_build.worker.diagnostics import Log, at_op
 from rocdl_build.worker.ops import Op
 
-# The parser's words for an op in custom form, for an attribute or a type, and for an op in generic form.
 _UNKNOWN_DIALECT = re.compile(
-    r"Dialect `(\w+)' not found|[#!]\"?(\w+)\b.*unregistered dialect|'(\w+)\.[\w.]+' op created with unregistered dialect",
+    r"Dialect `(\w+)' not found"  # an op in custom form
+    r"|[#!]\"?(\w+)\b.*unregistered dialect",  # an attribute or a type
     re.DOTALL,
 )
 
 
-def _about(dialect: str) -> str | None:
-    for entry in shipped.mlir_facts()["foreign"]:
-        if ops.matching([dialect], entry["dialects"]):
-            way_out = "no shipped pipeline reads it, so lower it to MLIR's gpu dialect first"
-            if "pipeline" in entry:
-                way_out = f"the pipeline '{entry['pipeline']}' reads it (--pipeline, or `pipeline` in a project)"
-            return f"'{dialect}' is a foreign dialect, of {entry['owner']}; {way_out}"
-    return None
+def _about(name: str) -> str | None:
+    if not (dialect := foreign_dialect(name)):
+        return None
+    way_out = "no shipped pipeline reads it, so lower it to MLIR's gpu dialect first"
+    if dialect.pipeline:
+        way_out = f"the pipeline '{dialect.pipeline}' reads it (--pipeline, or `pipeline` in a project)"
+    return f"'{dialect.name}' is a foreign dialect, of {dialect.owner}; {way_out}"
 
 
-def explain_parse_errors(log: Log) -> None:
+def _unknown_dialect(item: Diagnostic, source: bytes) -> str | None:
+    if found := _UNKNOWN_DIALECT.search(item.message):
+        return found[1] or found[2]
+    if "unregistered dialect" not in item.message or not item.line:
+        return None
+    # The parser does not name an op in generic form, and points just past its name.
+    before = source.split(b"\n")[item.line - 1][: item.column]
+    dialects = re.findall(rb'"(\w+)\.[\w.]+"', before)
+    return dialects[-1].decode() if dialects else None
+
+
+def explain_parse_errors(source: bytes, log: Log) -> None:
     for position, item in enumerate(log.items):
-        if found := _UNKNOWN_DIALECT.search(item.message):
-            dialect = next(filter(None, found.groups()))
+        if item.file == SOURCE and (dialect := _unknown_dialect(item, source)):
             unknown = f"'{dialect}' is a foreign dialect, or a misspelt one: the pinned MLIR does not have it"
             log.items[position] = msgspec.structs.replace(item, message=_about(dialect) or unknown, notes=())
 
@@ -40,7 +51,7 @@ def explain_leftovers(top: Op, log: Log) -> None:
     mentions = [(op, op.name) for op in everything]
     functions = [op for op in everything if "function_type" in op.attributes]
     mentions += [(op, kind) for op in functions for kind in re.findall(r"![\w.]+", str(op.attributes["function_type"]))]
-    about = {name: _about(name.lstrip("!").partition(".")[0]) for name in {name for _, name in mentions}}
+    about = {name: _about(name) for name in {name for _, name in mentions}}
     for op, name in mentions:
         if about[name]:
             log.items = [item for item in log.items if item.severity != "error"]

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import pytest
 from hosts import errors_of, launch
 from running import loaded
 from support import ROOT, case, disassembly, kernel

@@ -33,7 +33,7 @@ def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
         else:
             module = _from_bytecode(data, log) if is_bytecode else parse_as(SOURCE, data)
     except (ir.MLIRError, Failed):
-        foreign.explain_parse_errors(log)
+        foreign.explain_parse_errors(data, log)
         raise
     top = flattened(module.operation, log)
     everything = ops.walk(top)

@@ -1,0 +1,23 @@
+"""The dialects of other projects and other hardware, from pipelines/data/mlir.toml."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from rocdl_build.spec import shipped
+
+
+@dataclass(frozen=True)
+class ForeignDialect:
+    name: str
+    owner: str
+    # The shipped one that reads it.
+    pipeline: str | None
+
+
+def foreign_dialect(text: str) -> ForeignDialect | None:
+    """That of a type or of an op's name, or the one so named."""
+    name = text.removeprefix("!").partition(".")[0]
+    for entry in shipped.mlir_facts()["foreign"]:
+        if any(fnmatchcase(name, pattern) for pattern in entry["dialects"]):
+            return ForeignDialect(name, entry["owner"], entry.get("pipeline"))
+    return None

@@ -1,0 +1,191 @@
+"""A kernel is built wherever it stands and however it is marked, or else a message says that it is not."""
+
+import re
+
+import numpy as np
+from hosts import errors_of, function, launch
+from support import case, kernel, readelf
+
+import rocdl_build
+
+CHIPS = ("gfx942", "gfx1100")
+ONE = "blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)"
+
+
+def built(space, more="", **sources):
+    """What the build said, and each source's kernels on both wave sizes."""
+    done = space.project(CHIPS, more, **sources).build("-j", "1")
+    return done.err, {name: [rocdl_build.load_kernels(space.out, name, chip=c) for c in CHIPS] for name in sources}
+
+
+def written_by(targets, name, on_host=False):
+    results = []
+    for kernels in targets:
+        out = np.zeros(4, np.int32)
+        if on_host:
+            kernels.call(name, out)
+        else:
+            kernels.launch(name, out, block=4)
+        results.append(out.tolist())
+    assert results[0] == results[1]
+    return results[0]
+
+
+def kernels_in(path):
+    return sorted(set(re.findall(r"\.symbol: +'?(.*)\.kd", readelf(path))))
+
+
+def iota(marks="attributes {rocdl.kernel}", head="", name="iota", value="%v = llvm.freeze %t : i32"):
+    """A kernel in the LLVM dialect, which stores %v."""
+    return f"""llvm.func {head} @{name}(%p: !llvm.ptr<1>) {marks} {{
+    %t = rocdl.workitem.id.x : i32
+    {value}
+    %at = llvm.getelementptr %p[%t] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i32
+    llvm.store %v, %at : i32, !llvm.ptr<1>
+    llvm.return
+    }}\n"""
+
+
+def fill(number, name="main", module="kernels"):
+    body = f"%v = arith.constant {number} : i32\nmemref.store %v, %out[%t] : memref<4xi32>"
+    return kernel("%out: memref<4xi32>", body, module=module, name=name)
+
+
+PLAIN_FUNCTION = """func.func private @iota(%out: memref<4xi32>) attributes {gpu.kernel} {
+%t = gpu.thread_id x
+%v = arith.index_cast %t : index to i32
+memref.store %v, %out[%t] : memref<4xi32>
+return
+}
+"""
+MARKED = {
+    "top-level": case("llvm-kernel-top-level"),
+    "beside": case("llvm-kernel-dropped"),
+    "gpu-mark": iota("attributes {gpu.kernel}"),
+    "nvvm-mark": f"gpu.module @dev {{ {iota('attributes {nvvm.kernel}')} }}",
+    "convention": iota("", "amdgpu_kernelcc"),
+    "internal": fill(1).removesuffix("}\n") + iota(head="internal") + "}",
+    "function": PLAIN_FUNCTION,
+    "function-inside": f"gpu.module @dev {{ {PLAIN_FUNCTION} }}",
+    "name-taken": fill(1) + iota(),
+    "wrapped": f"module @outer {{ module {{ {iota()} }} }}",
+}
+SHARED_HELPER = """llvm.mlir.global internal constant @step(3 : i32) : i32
+llvm.func @times(%x: i32) -> i32 {
+%at = llvm.mlir.addressof @step : !llvm.ptr
+%k = llvm.load %at : !llvm.ptr -> i32
+%y = llvm.mul %x, %k : i32
+llvm.return %y : i32 }
+func.func @host(%x: i32) -> i32 { %y = llvm.call @times(%x) : (i32) -> i32 return %y : i32 }
+""" + iota(value="%v = llvm.call @times(%t) : (i32) -> i32")
+
+
+def test_every_mark_makes_a_kernel(space):
+    said, kernels = built(space, helper=SHARED_HELPER, **MARKED)
+    assert "warning" not in said
+    for name in MARKED:
+        assert written_by(kernels[name], "iota") == [0, 1, 2, 3], name
+    assert kernels_in(space.hsaco("gfx942", "top-level")) == ["iota"]
+    assert kernels_in(space.hsaco("gfx942", "beside", "dev")) == ["iota", "mark"]
+    assert kernels_in(space.hsaco("gfx942", "name-taken", "kernels_2")) == ["iota"]
+    assert written_by(kernels["helper"], "iota") == [0, 3, 6, 9]
+    assert kernels["helper"][0].call("host", 5) == 15
+
+
+def launching(number, function_name="f"):
+    body = f"gpu.launch_func @kernels::@main {ONE} args(%out : memref<4xi32>)"
+    return fill(number) + function("%out: memref<4xi32>", body, function_name)
+
+
+def outlining(number, name):
+    helper = f"func.func private @value() -> i32 {{ %v = arith.constant {number} : i32 return %v : i32 }}\n"
+    body = launch("%v = func.call @value() : () -> i32\nmemref.store %v, %out[%t] : memref<4xi32>")
+    return helper + function("%out: memref<4xi32>", body, name)
+
+
+def modules(*bodies):
+    return "".join(f"module {{\n{body}}}\n" for body in bodies)
+
+
+def test_sibling_and_nested_modules(space):
+    caller = "func.func private @f(memref<4xi32>)\n"
+    caller += function("%out: memref<4xi32>", "call @f(%out) : (memref<4xi32>) -> ()", "g")
+    said, kernels = built(
+        space,
+        siblings=case("nested-module"),
+        same=modules(launching(1), launching(2)),
+        nested=launching(1) + modules(launching(2, "g") + modules(launching(3, "h"))),
+        helpers=modules(outlining(1, "f"), outlining(2, "g")),
+        declared=modules(caller, launching(7)),
+    )
+    assert written_by(kernels["siblings"], "dev::mark") == written_by(kernels["siblings"], "dev2::mark") == [0, 1, 2, 3]
+    for source, functions in [("same", ["f", "f_2"]), ("nested", "fgh"), ("helpers", "fg")]:
+        assert [written_by(kernels[source], name, on_host=True)[3] for name in functions] == [1, 2, 3][: len(functions)]
+    assert written_by(kernels["declared"], "g", on_host=True) == [7] * 4
+    assert re.search(r"same.mlir:17:1: warning: another module has 'kernels' too, .* as 'kernels_2'", said)
+    assert "helpers.mlir" not in said and "declared.mlir" not in said
+
+
+def test_what_would_be_left_out_is_refused_at_its_line(space):
+    variable = "llvm.mlir.global internal @step(3 : i32) : i32"
+    layout = 'module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i64>} {'
+    host_call = "llvm.func @host(%p: !llvm.ptr<1>) { llvm.call @iota(%p) : (!llvm.ptr<1>) -> () llvm.return }"
+    cases = {
+        "declared": (fill(1).removesuffix("}\n") + "llvm.func @gone() attributes {rocdl.kernel} }", "@gone", "no body"),
+        "stray-declared": (fill(1) + "llvm.func @gone() attributes {rocdl.kernel}", "@gone", "no body"),
+        "in-function": (f"func.func @f() {{\n{fill(1)} return }}", "gpu.module", ""),
+        "in-gpu-module": (f"gpu.module @outer {{\n{fill(1)} }}", "@kernels", "is never built; move it out"),
+        "module-in-gpu-module": (fill(1).removesuffix("}\n") + f"module {{\n{iota()} }} }}", "", "is never built"),
+        "called": (iota() + host_call, "@iota", "host code refers to the kernel 'iota'"),
+        "variable": (SHARED_HELPER.replace("internal constant", "internal"), variable, "each would get its own"),
+        "result": ("func.func @f(%x: i32) -> i32 attributes {gpu.kernel} { return %x : i32 }", "@f", "returns a value"),
+        "layouts": (f"{modules(fill(1))}{layout}\n{fill(2, module='other')} }}", "dlti", "give it a file of its own"),
+        "types": (modules("func.func private @f(i32)\n", launching(1)), "@f(%out", "with another type"),
+        "binary": ('gpu.binary @done [#gpu.object<#rocdl.target<chip = "gfx942">, "">]', "@done", "compiled already"),
+        "upstream": (fill(1) + iota(), "@iota", "outside of any gpu.module, so it is not built"),
+        "upstream-mark": (case("llvm-kernel-dropped"), "@iota", "mark it `rocdl.kernel`"),
+    }
+    more = "".join(f'[kernel.{name}]\npipeline = "upstream"\n' for name in cases if name.startswith("upstream"))
+    errors = errors_of(space, {name: source for name, (source, _, _) in cases.items()}, more=more)
+    wrong = {
+        name: errors.get(name)
+        for name, (_, line, message) in cases.items()
+        if name not in errors or line not in errors[name][0] or message not in errors[name][1]
+    }
+    assert not wrong
+
+
+BAD_NAMES = ["1st", "a b", "a-b", "naïve", "a@b", ".text", ".Lx", "llvm.k", "a,b", "a\\22b", "a:b", "_DYNAMIC", "."]
+# The assembler's own words, and YAML's, which its metadata is written in.
+GOOD_NAMES = ["a.b", "$a", "_", "v0", "s1", "exec", "vcc", "off", "s_endpgm", "null", "true", "n", "e1", ".inf", "max"]
+
+
+def test_a_kernels_name_is_kept_or_refused(space):
+    sources = {f"k{number}": fill(1, f'"{name}"') for number, name in enumerate(BAD_NAMES)}
+    good = "".join(iota(name=f'"{name}"') for name in GOOD_NAMES)
+    errors = errors_of(space, sources | {"good": good, "descriptor": iota(name="a") + iota(name="a.kd")})
+    assert set(errors) == {*sources, "descriptor"}, errors.get("good")
+    for line, message in errors.values():
+        assert ".func" in line and message.startswith("the assembler cannot take"), message
+    assert kernels_in(space.hsaco("gfx942", "good")) == sorted(GOOD_NAMES)
+
+
+def with_helper_named(*names):
+    helpers = "".join(
+        f'func.func @"{name}"(%x: i32) -> i32 attributes {{no_inline, passthrough = ["noinline"]}} {{ '
+        "%y = arith.addi %x, %x : i32 return %y : i32 }\n"
+        for name in names
+    )
+    calls = "".join(f'%v{n + 1} = func.call @"{name}"(%v{n}) : (i32) -> i32\n' for n, name in enumerate(names))
+    body = f"%v0 = arith.index_cast %t : index to i32\n{calls}memref.store %v{len(names)}, %out[%t] : memref<4xi32>"
+    return kernel("%out: memref<4xi32>", body, beside=helpers)
+
+
+def test_a_helper_may_have_any_name(space):
+    names = [*BAD_NAMES, *GOOD_NAMES, "_1st", "main.kd"]
+    _, kernels = built(space, k=with_helper_named(*names))
+    assert written_by(kernels["k"], "main") == [number << len(names) for number in range(4)]
+
+
+def test_without_assembler_names(space):
+    assert "k.mlir:" in space.without(["assembler-names"], "gfx942", with_helper_named("1st")).build(status=1).err
