@@ -50,7 +50,7 @@ def _share_layout(module: Op, inner_modules: list[Op]) -> None:
     layouts = [ops.attributes(inner).get(_LAYOUT, outer) for inner in inner_modules]
     has_own_code = len(ops.children(module)) > len(ops.children(module, _MODULE))
     for inner, layout in zip(inner_modules, layouts, strict=True):
-        if layout != (outer if has_own_code else layouts[0]):
+        if str(layout) != str(outer if has_own_code else layouts[0]):
             raise Refusal(inner, f"this module's {_LAYOUT} differs from its neighbours'; give it a file of its own")
         if layout is not None:
             module.attributes[_LAYOUT] = layout

@@ -46,7 +46,8 @@ def test_an_undefined_call_under_the_default_pipeline(space):
 
 def test_an_abort_leaves_a_reproducer_that_replays(space):
     error = fails(space, case("clamp-vector"), "--pipeline", "upstream", chips="gfx942,gfx90a")
-    assert "k.mlir:5:5: error: the compiler crashed (Aborted): LLVM ERROR: Cannot select" in error
+    assert "k.mlir:8:12: error: rocdl.fmed3 cannot be compiled" in error
+    assert "the compiler crashed (Aborted): LLVM ERROR: Cannot select" in error
     command = shlex.split(re.search("replay it with: rocdl-build (.*)", error)[1])
     assert "Cannot select" in space.run(*command, status=1).err
     space.compile(case("clamp-vector"), "gfx942,gfx90a")

@@ -122,20 +122,23 @@ def test_sibling_and_nested_modules(space):
     for source, functions in [("same", ["f", "f_2"]), ("nested", "fgh"), ("helpers", "fg")]:
         assert [written_by(kernels[source], name, on_host=True)[3] for name in functions] == [1, 2, 3][: len(functions)]
     assert written_by(kernels["declared"], "g", on_host=True) == [7] * 4
-    assert re.search(r"same.mlir:17:1: warning: another module has 'kernels' too, .* as 'kernels_2'", said)
+    assert re.search(r"same.mlir:18:1: warning: another module has 'kernels' too, .* as 'kernels_2'", said)
     assert "helpers.mlir" not in said and "declared.mlir" not in said
 
 
 def test_what_would_be_left_out_is_refused_at_its_line(space):
     variable = "llvm.mlir.global internal @step(3 : i32) : i32"
-    layout = 'module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i64>} {'
+    layout = "module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i64>} {"
     host_call = "llvm.func @host(%p: !llvm.ptr<1>) { llvm.call @iota(%p) : (!llvm.ptr<1>) -> () llvm.return }"
     cases = {
         "declared": (fill(1).removesuffix("}\n") + "llvm.func @gone() attributes {rocdl.kernel} }", "@gone", "no body"),
-        "stray-declared": (fill(1) + "llvm.func @gone() attributes {rocdl.kernel}", "@gone", "no body"),
-        "in-function": (f"func.func @f() {{\n{fill(1)} return }}", "gpu.module", ""),
+        "in-function": (f"func.func @f() {{\nbuiltin.module {{ {fill(1)} }} return }}", "gpu.module", "is never built"),
         "in-gpu-module": (f"gpu.module @outer {{\n{fill(1)} }}", "@kernels", "is never built; move it out"),
-        "module-in-gpu-module": (fill(1).removesuffix("}\n") + f"module {{\n{iota()} }} }}", "", "is never built"),
+        "module-in-gpu-module": (
+            fill(1).removesuffix("}\n") + f"builtin.module {{\n{iota()} }} }}",
+            "builtin.module",
+            "left unlowered",
+        ),
         "called": (iota() + host_call, "@iota", "host code refers to the kernel 'iota'"),
         "variable": (SHARED_HELPER.replace("internal constant", "internal"), variable, "each would get its own"),
         "result": ("func.func @f(%x: i32) -> i32 attributes {gpu.kernel} { return %x : i32 }", "@f", "returns a value"),
@@ -173,7 +176,7 @@ def test_a_kernels_name_is_kept_or_refused(space):
 def with_helper_named(*names):
     helpers = "".join(
         f'func.func @"{name}"(%x: i32) -> i32 attributes {{no_inline, passthrough = ["noinline"]}} {{ '
-        "%y = arith.addi %x, %x : i32 return %y : i32 }\n"
+        "%k = arith.constant 3 : i32 %y = arith.addi %x, %k : i32 return %y : i32 }\n"
         for name in names
     )
     calls = "".join(f'%v{n + 1} = func.call @"{name}"(%v{n}) : (i32) -> i32\n' for n, name in enumerate(names))
@@ -184,7 +187,7 @@ def with_helper_named(*names):
 def test_a_helper_may_have_any_name(space):
     names = [*BAD_NAMES, *GOOD_NAMES, "_1st", "main.kd"]
     _, kernels = built(space, k=with_helper_named(*names))
-    assert written_by(kernels["k"], "main") == [number << len(names) for number in range(4)]
+    assert written_by(kernels["k"], "main") == [number + 3 * len(names) for number in range(4)]
 
 
 def test_without_assembler_names(space):

@@ -27,6 +27,8 @@ def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
     chip = chip_table()[job.chip]
     toolkit.start_linker()
     blamed = Blamed()
+    if _complaint(_empty_like(module).operation, None, log) is not None:
+        return blamed  # the target itself is at fault
     for key, op in intrinsics.distinct(ops.walk(module)).items():
         alone, name = _alone(module, op), intrinsics.name_of(op)
         if (complaint := _complaint(alone.operation, None, log)) is None:
@@ -62,11 +64,16 @@ def _target(chip: Chip, wave_size: int) -> ir.Attribute:
     return ir.Attribute.parse(f'#rocdl.target<chip = "{chip.name}", features = "{feature}"{flags}>')
 
 
+def _empty_like(module: Op) -> ir.Module:
+    holder = ir.Module.parse(_EMPTY_KERNEL)
+    ops.children(holder.operation)[0].attributes["targets"] = module.attributes["targets"]
+    return holder
+
+
 def _alone(module: Op, op: Op) -> ir.Module:
     """A gpu module with one kernel, which loads the op's operands, runs it, and stores its result."""
-    holder = ir.Module.parse(_EMPTY_KERNEL)
+    holder = _empty_like(module)
     (copy,) = ops.children(holder.operation)
-    copy.attributes["targets"] = module.attributes["targets"]
     (kernel,) = ops.children(copy)
     for declaration in ops.children(module, "llvm.func"):
         if ops.symbol(declaration) == intrinsics.name_of(op):

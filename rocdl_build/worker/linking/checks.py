@@ -1,7 +1,7 @@
 """Follows a gpu module's declarations to their definitions, in the order of linking, and refuses what does not fit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rocdl_build.artifacts.bitcode import triple_of
@@ -165,10 +165,14 @@ def _ask_for_libraries(module: Op, units: Sequence[Unit]) -> None:
             ops.children(declaration.operation)[0].clone(ip=ir.InsertionPoint(ops.body(module)))
 
 
-def _problem(function: Symbol, request: Request) -> str | None:
+def _problem(function: Symbol, request: Request, from_libraries: Container[str]) -> str | None:
     if not function.is_defined:
         return None
-    if function.features and (lacking := probes.lacking(function.features, request.chip)):
+    lacking = probes.fatal_features(function.features, request.chip) if function.features else ()
+    # The libraries are written for every chip, so only what LLVM would delete counts there.
+    if not lacking and function.name not in from_libraries:
+        lacking = probes.lacking_instructions(function.features, request.chip)
+    if lacking:
         return f"needs the feature {', '.join(lacking)}, which this chip lacks"
     other = _other_target(function, request)
     return f"is marked as code for {other}" if other else None
@@ -178,14 +182,15 @@ def _unusable_functions(
     holder: Op, units: Sequence[Unit], request: Request, options: Mapping[str, str]
 ) -> Iterator[Diagnostic]:
     """Only those count that are still called after optimising: libraries choose among functions by the chip."""
-    if not any(_problem(symbol, request) for unit in units for symbol in unit.symbols.values()):
-        return
-    unusable = _still_called(holder, request, options)
     owners = {name: unit for unit in reversed(units) for name, symbol in unit.symbols.items() if symbol.is_defined}
-    inside_libraries = {name for name, unit in owners.items() if unit.is_library and name not in unit.entries}
+    from_libraries = {name for name, unit in owners.items() if unit.is_library}
+    if not any(_problem(symbol, request, from_libraries) for unit in units for symbol in unit.symbols.values()):
+        return
+    unusable = _still_called(holder, request, options, from_libraries)
+    inside_libraries = {name for name in from_libraries if name not in owners[name].entries}
     if unusable.keys() & inside_libraries:
         # Unoptimised code keeps the calls that it never makes.
-        optimised = _still_called(with_target_setting(holder, "O", "2"), request, options)
+        optimised = _still_called(with_target_setting(holder, "O", "2"), request, options, from_libraries)
         unusable = {
             name: problem for name, problem in unusable.items() if name in optimised or name not in inside_libraries
         }
@@ -200,10 +205,12 @@ def _unusable_functions(
         yield user.error(entry, f"the device library's '{entry}' {problem}; do without it, or leave this chip out")
 
 
-def _still_called(holder: Op, request: Request, options: Mapping[str, str]) -> dict[str, str]:
+def _still_called(
+    holder: Op, request: Request, options: Mapping[str, str], from_libraries: Container[str]
+) -> dict[str, str]:
     """The functions that have a problem, with it."""
     called = reachable(probes.symbols_after_linking(holder, options), request.kernels)
-    return {symbol.name: problem for symbol in called if (problem := _problem(symbol, request))}
+    return {symbol.name: problem for symbol in called if (problem := _problem(symbol, request, from_libraries))}
 
 
 def _unbuildable_files(
@@ -219,5 +226,6 @@ def _unbuildable_files(
         for name in unit.entries:
             alone = probes.module_that_needs([name], target, "\n".join(constants))
             if said := probes.failure_of(alone.operation, {**options, "l": unit.file}):
-                yield unit.error(name, f"'{name}' needs something that this chip lacks, for LLVM says: {said}")
+                message = f"'{name}' needs something that this chip lacks, and {said}"
+                yield unit.error(name, f"{message}; write the file without it, or leave this chip out")
                 break

@@ -87,21 +87,40 @@ def supplied_by_library(library: str, names: frozenset[str], chip: str) -> Symbo
     return supplied_by(str(Path(toolkit.LIBRARIES, library)), names, chip)
 
 
-@functools.lru_cache(maxsize=256)
-def lacking(features: tuple[str, ...], chip: str) -> tuple[str, ...]:
-    """Those of the features for which LLVM deletes a function on this chip."""
-    settings = (ir.StringAttr.get(f"+{feature}") for feature in features)
-    functions = "".join(
-        f'llvm.func @f{number}() attributes {{passthrough = [["target-features", {setting}]]}} {{ llvm.return }}\n'
-        for number, setting in enumerate(settings)
+def _function_with(feature: str, number: int) -> str:
+    setting = ir.StringAttr.get(f"+{feature}")
+    return (
+        f'llvm.func @f{number}(%p: !llvm.ptr) attributes {{passthrough = [["target-features", {setting}]]}} {{\n'
+        "llvm.store volatile %p, %p : !llvm.ptr, !llvm.ptr\nllvm.return }\n"
     )
+
+
+@functools.lru_cache(maxsize=256)
+def fatal_features(features: tuple[str, ...], chip: str) -> tuple[str, ...]:
+    """Those for which LLVM deletes a function on this chip."""
+    functions = "".join(_function_with(feature, number) for number, feature in enumerate(features))
     holder = module_that_needs((), _unoptimised(chip), functions)
     kept = symbols_after_linking(holder.operation, {}, filtered=True)
     return tuple(feature for number, feature in enumerate(features) if f"f{number}" not in kept)
 
 
+@functools.lru_cache(maxsize=256)
+def lacking_instructions(features: tuple[str, ...], chip: str) -> tuple[str, ...]:
+    """LLVM inlines a function only into one that has all of its sets of instructions."""
+    pattern = shipped.mlir_facts()["instruction-features"]
+    sets = [feature for feature in features if re.fullmatch(pattern, feature)]
+    if not sets:
+        return ()
+    functions = "".join(_function_with(feature, number) for number, feature in enumerate(sets))
+    calls = "".join(f"llvm.call @f{number}(%p) : (!llvm.ptr) -> ()\n" for number in range(len(sets)))
+    functions += f"llvm.func @caller(%p: !llvm.ptr) {{\n{calls}llvm.return }}"
+    holder = module_that_needs((), f'#rocdl.target<O = 2, chip = "{chip}">', functions)
+    still_called = symbols_after_linking(holder.operation, {})["caller"].references
+    return tuple(feature for number, feature in enumerate(sets) if f"f{number}" in still_called)
+
+
 def failure_of(holder: Op, options: Mapping[str, str]) -> str | None:
-    """What LLVM says if it cannot build this. It runs in a fork, since it may abort."""
+    """How LLVM fails, if it cannot build this. It runs in a fork, since it may abort."""
     toolkit.start_linker()
     if (child := os.fork()) == 0:
         status = 1
@@ -119,4 +138,5 @@ def failure_of(holder: Op, options: Mapping[str, str]) -> str | None:
     os.ftruncate(2, 0)
     if not has_failed:
         return None
-    return re.sub(r"^LLVM( ERROR)?: ", "", said.strip("\0\n ").partition("\n")[0])[:300] or "it crashes"
+    first = re.sub(r"^LLVM( ERROR)?: ", "", said.strip("\0\n ").partition("\n")[0])
+    return f"LLVM says: {first[:300]}" if first and "Assertion" not in first else "LLVM crashes"
