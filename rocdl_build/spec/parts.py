@@ -14,6 +14,9 @@ BYTECODE_MAGIC = b"ML\xefR"
 _DASHES = "// -----"
 _DIVIDER = re.compile(rf"^[ \t]*{_DASHES}[ \t]*$", re.MULTILINE)
 _DEFINITION = re.compile(rf"[!#][\w$.-]+(?=\s*=)|{mlir_text.SYMBOL}")
+_DEVICE_CODE = re.compile(
+    r"\bgpu\.(module|launch)\b|\b(gpu|rocdl|nvvm)\.kernel\b|\bamdgpu_kernelcc\b|#gpu\.(block|loop_dim_map)\b"
+)
 _OWN_MODULE = re.compile(rf'{mlir_text.MODULE}|"builtin\.module"')
 
 
@@ -84,4 +87,4 @@ def _can_be_one_input(parts: Sequence[str]) -> bool:
 
 
 def _has_device_code(code: str) -> bool:
-    return re.search(r"\bgpu\.(module|launch)\b", code) is not None
+    return _DEVICE_CODE.search(code) is not None

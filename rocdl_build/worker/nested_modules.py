@@ -26,7 +26,8 @@ def _inner_modules(module: Op) -> list[Op]:
 
 
 def _has_device_code(module: Op) -> bool:
-    return any(op.name in ("gpu.module", "gpu.binary", "gpu.launch") or ops.is_kernel(op) for op in ops.walk(module))
+    has_kernel = any(op.name in ("gpu.module", "gpu.binary") or ops.is_kernel(op) for op in ops.walk(module))
+    return has_kernel or ops.holds_launch(module)
 
 
 def _absorb_inner_modules(module: Op, log: Log) -> None:

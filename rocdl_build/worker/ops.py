@@ -165,6 +165,12 @@ def is_kernel(op: Op) -> bool:
     return "CConv" in op.attributes and "_kernel" in str(op.attributes["CConv"])
 
 
+def holds_launch(root: Op) -> bool:
+    """Whether there is a gpu.launch below it, or a mapped loop, which on the host becomes one."""
+    loops = find(root, "scf.forall", "scf.parallel")
+    return bool(find(root, "gpu.launch")) or any("mapping" in loop.attributes for loop in loops)
+
+
 def first_object(binary: Op) -> bytes:
     """What a gpu.binary holds for its first target."""
     gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")

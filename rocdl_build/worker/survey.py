@@ -17,7 +17,7 @@ def survey(top: Op, text: bytes) -> Survey:
     has_more_modules = False
     for child in ops.children(top):
         if child.name != "gpu.module":
-            has_more_modules = has_more_modules or ops.is_kernel(child) or bool(ops.find(child, "gpu.launch"))
+            has_more_modules = has_more_modules or ops.is_kernel(child) or ops.holds_launch(child)
         elif kernels := [op for op in ops.children(child) if ops.is_kernel(op)]:
             modules[ops.symbol(child)] = {ops.symbol(op): tuple(map(str, ops.argument_types(op))) for op in kernels}
     leaves_state = any(mark.encode() in text for mark in shipped.mlir_facts()["leaves-state"])

@@ -5,8 +5,6 @@ from hosts import errors_of, function
 from running import loaded
 from support import case, disassembly, kernel, scale
 
-import rocdl_build
-
 POINTER = "!fly.ptr<f32, global>"
 GRID = "!fly.memref<f32, global, (?,?):(?,1)>"
 COORDINATE = "!fly.int_tuple<(?,?)>"

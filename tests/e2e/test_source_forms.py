@@ -103,6 +103,13 @@ def outlining(number, name):
     return helper + function("%out: memref<4xi32>", body, name)
 
 
+MAPPED = function(
+    "%out: memref<4xi32>",
+    "scf.forall (%i) in (4) { %v = arith.index_cast %i : index to i32 memref.store %v, %out[%i] : memref<4xi32> }"
+    " {mapping = [#gpu.block<x>]}",
+)
+
+
 def modules(*bodies):
     return "".join(f"module {{\n{body}}}\n" for body in bodies)
 
@@ -116,14 +123,23 @@ def test_sibling_and_nested_modules(space):
         same=modules(launching(1), launching(2)),
         nested=launching(1) + modules(launching(2, "g") + modules(launching(3, "h"))),
         helpers=modules(outlining(1, "f"), outlining(2, "g")),
+        mapped=fill(1) + modules(MAPPED),
         declared=modules(caller, launching(7)),
     )
     assert written_by(kernels["siblings"], "dev::mark") == written_by(kernels["siblings"], "dev2::mark") == [0, 1, 2, 3]
     for source, functions in [("same", ["f", "f_2"]), ("nested", "fgh"), ("helpers", "fg")]:
         assert [written_by(kernels[source], name, on_host=True)[3] for name in functions] == [1, 2, 3][: len(functions)]
+    assert written_by(kernels["mapped"], "f", on_host=True) == [0, 1, 2, 3]
     assert written_by(kernels["declared"], "g", on_host=True) == [7] * 4
     assert re.search(r"same.mlir:18:1: warning: another module has 'kernels' too, .* as 'kernels_2'", said)
     assert "helpers.mlir" not in said and "declared.mlir" not in said
+
+
+def test_doit_knows_every_code_object_beforehand(space):
+    space.project(["gfx942"], stray=fill(1) + iota(), mapped=fill(1) + MAPPED)
+    files = ["build/stray/gfx942/kernels_2.hsaco", "build/mapped/gfx942/f_kernel.hsaco"]
+    space.doit(*files)
+    assert [kernels_in(space.root / file) for file in files] == [["iota"], ["f_kernel"]]
 
 
 def test_what_would_be_left_out_is_refused_at_its_line(space):

@@ -24,13 +24,15 @@ def test_each_part_is_a_kernel(space):
         "k": divided("// A comment is no part.\n", scale("2.0"), scale("3.0"), "\n"),
         "windows": divided(scale("2.0"), scale("3.0")).replace("\n", "\r\n").encode("utf-16"),
         "wrapped": divided(*(f"module {{\n{scale('2.0', name)}}}\n" for name in "ab")),
+        "llvm": divided(*[f"module {{ {case('llvm-kernel-top-level')} }}\n"] * 2),
         "aliases": case("split-cases"),
         "whole": divided("!cell = f32\n", scale("2.0", "a"), scale("2.0", "b").replace("%k : f32", "%k : !cell")),
         "inside": scale("2.0").replace("%x = ", f"\n{DIVIDER}%x = "),
     }
     space.project(**sources).build("-j", "1")
-    parts = {f"{name}.part-{number}" for name in ("k", "windows", "wrapped", "aliases") for number in (1, 2)}
-    assert set(space.manifest()["kernels"]) == parts | {"whole", "inside"}
+    undivided = {"whole", "inside"}
+    parts = {f"{name}.part-{number}" for name in sources.keys() - undivided for number in (1, 2)}
+    assert set(space.manifest()["kernels"]) == parts | undivided
     for chip in ("gfx942", "gfx1100"):
         assert [factor_of(space, f"k.part-{number}", chip) for number in (1, 2)] == [2, 3]
     assert tree(space.out / "windows.part-2") == tree(space.out / "k.part-2")
