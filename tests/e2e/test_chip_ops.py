@@ -98,4 +98,10 @@ def test_helpers_are_inlined_for_gfx13(space, level):
 
 def test_without_inline_all(space):
     error = space.without(["inline-all"], "gfx1310", between_load_and_store(CALL, SQUARE)).build(status=1).err
-    assert "s_wait_bvhcnt; LLVM can build no function but a kernel for this chip" in error
+    assert "s_wait_bvhcnt; LLVM writes it at opt-level 0, and in each function that it does not inline" in error
+
+
+def test_no_intrinsic_is_blamed_where_a_plain_kernel_fails_too(space):
+    source = between_load_and_store("arith.muli %x, %x : i32\ngpu.barrier")
+    error = space.compile(source, "gfx1310", "--set", "opt-level=0", status=1).err
+    assert "raise opt-level" in error and "not on this chip" not in error

@@ -251,8 +251,10 @@ def test_misuse_of_a_matrix_op_is_a_fault(space):
         kernels.launch("main", a, b, c, block=(64,))
 
 
-def test_a_modifier_that_the_instruction_lacks_is_refused(space):
-    (kernels,) = simulated(space, mfma_kernel("main", *family("f16", 4)[4], blgp="bcast_first_32"), "gfx942")
+def test_the_simulator_refuses_a_modifier_that_the_instruction_lacks(space):
+    source = mfma_kernel("main", *family("f16", 4)[4], blgp="bcast_first_32")
+    space.without(["chip-ops"], "gfx942", source).build()
+    kernels = rocdl_build.load_kernels(space.out, "k")
     with pytest.raises(rocdl_build.KernelFault, match=r"does not model blgp for rocdl\.mfma\.f32\.16x16x16f16"):
         launched(kernels, "main", ["f16", "f16", "f32"], *small(3, 64, 4))
 

@@ -18,7 +18,13 @@ from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.ops import Op, Type, Value
 
 _GIST_LENGTH = 60
-_EMPTY_KERNEL = "gpu.module @alone { llvm.func @alone(%p: !llvm.ptr) attributes {rocdl.kernel} { llvm.return } }"
+_PLAIN_KERNEL = """gpu.module @alone {
+  llvm.func @alone(%p: !llvm.ptr) attributes {rocdl.kernel} {
+    %x = llvm.load volatile %p : !llvm.ptr -> i32
+    llvm.store volatile %x, %p : i32, !llvm.ptr
+    llvm.return
+  }
+}"""
 
 
 def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
@@ -27,8 +33,8 @@ def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
     chip = chip_table()[job.chip]
     toolkit.start_linker()
     blamed = Blamed()
-    if _complaint(_empty_like(module).operation, None, log) is not None:
-        return blamed  # the target itself is at fault
+    if _complaint(_plain(module).operation, None, log) is not None:
+        return blamed  # every trial would fail, whatever its intrinsic
     for key, op in intrinsics.distinct(ops.walk(module)).items():
         alone, name = _alone(module, op), intrinsics.name_of(op)
         if (complaint := _complaint(alone.operation, None, log)) is None:
@@ -36,7 +42,7 @@ def run(job: BlameJob, log: Log, blobs: Blobs) -> Blamed:
         others = {
             f"this chip in waves of {size}": _target(chip, size) for size in chip.wave_sizes if size != job.wave_size
         }
-        others |= {other.name: _target(other, other.wave_sizes[0]) for other in _one_of_each_family()}
+        others |= {other.name: _target(other, other.wave_sizes[0]) for other in _one_of_each_family(chip)}
         if hosts := [host for host, target in others.items() if _complaint(alone.operation, target, log) is None]:
             return Blamed(key, f"{name} is not on this chip; it is on {listed(hosts)}, among others", is_elsewhere=True)
         # It may fail only for lack of its surroundings, so LLVM must have said the same of the whole module.
@@ -50,10 +56,10 @@ def _gist(text: str) -> str:
     return re.sub(r"0x\w+|\d+|in function .*?: ", "", text)
 
 
-def _one_of_each_family() -> list[Chip]:
+def _one_of_each_family(left_out: Chip) -> list[Chip]:
     chips: dict[tuple[str, ...], Chip] = {}
     for chip in chip_table().values():
-        if not chip.is_generic:
+        if not chip.is_generic and chip != left_out:
             chips.setdefault(chip.family, chip)
     return list(chips.values())
 
@@ -64,17 +70,17 @@ def _target(chip: Chip, wave_size: int) -> ir.Attribute:
     return ir.Attribute.parse(f'#rocdl.target<chip = "{chip.name}", features = "{feature}"{flags}>')
 
 
-def _empty_like(module: Op) -> ir.Module:
-    holder = ir.Module.parse(_EMPTY_KERNEL)
+def _plain(module: Op) -> ir.Module:
+    """A gpu module for the same target, whose one kernel has no intrinsic."""
+    holder = ir.Module.parse(_PLAIN_KERNEL)
     ops.children(holder.operation)[0].attributes["targets"] = module.attributes["targets"]
     return holder
 
 
 def _alone(module: Op, op: Op) -> ir.Module:
-    """A gpu module with one kernel, which loads the op's operands, runs it, and stores its result."""
-    holder = _empty_like(module)
-    (copy,) = ops.children(holder.operation)
-    (kernel,) = ops.children(copy)
+    """As `_plain`, with a kernel that loads the op's operands, runs it, and stores its result."""
+    holder = _plain(module)
+    (kernel,) = ops.find(holder.operation, "llvm.func")
     for declaration in ops.children(module, "llvm.func"):
         if ops.symbol(declaration) == intrinsics.name_of(op):
             declaration.clone(ip=ir.InsertionPoint(kernel))
