@@ -96,12 +96,15 @@ def viewed_as(buffer: Value, element: Type) -> Value:
     return b.value("builtin.unrealized_conversion_cast", new, buffer)
 
 
+def atomic_kind(op: Op) -> str:
+    """It is stored as a number, whose meaning changes between MLIR releases; the printer knows it."""
+    return str(re.findall(r"atomic_rmw (\w+)", op.get_asm(use_local_scope=True, assume_verified=True))[0])
+
+
 def updated(op: Op, old: Value) -> Value:
     """What an atomic op stores in place of `old`. It takes the body out of a generic one."""
     if op.name == "memref.atomic_rmw":
-        # The kind is stored as a number, whose meaning changes between MLIR releases; the printer knows it.
-        kind = re.findall(r"atomic_rmw (\w+)", op.get_asm(use_local_scope=True, assume_verified=True))[0]
-        operand = ops.operands(op)[0]
+        kind, operand = atomic_kind(op), ops.operands(op)[0]
         return operand if kind == "assign" else b.arith(_ARITH_OF_KIND.get(kind, kind), old, operand)
     ops.body(op).arguments[0].replace_all_uses_with(old)
     *members, terminator = ops.children(op)

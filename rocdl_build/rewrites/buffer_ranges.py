@@ -5,6 +5,7 @@ A memref that is too large is refused if its size is static, and traps if it is 
 
 from collections.abc import Sequence
 
+from rocdl_build.rewrites import _accesses
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._forms import SpeltType
 from rocdl_build.rewrites._rewrite import Rewrite
@@ -35,6 +36,7 @@ class BufferRanges(Rewrite, frozen=True):
     def apply(self, module: Op) -> None:
         names = ops.matching((op.name for op in ops.walk(module)), self.triggers())
         for op in ops.find(module, *names):
+            _require_global_memory(op)
             with b.before(op):
                 if op.name == _CAST:
                     self._cast(op)
@@ -99,6 +101,13 @@ class BufferRanges(Rewrite, frozen=True):
             spans = [size * abs(stride) for size, stride in zip(kind.shape, strides, strict=True)]
             return (offset + max(spans, default=1)) * element
         return b.arith("muli", _dynamic_extent(memref, with_offset), element)
+
+
+def _require_global_memory(op: Op) -> None:
+    (memref,) = _accesses.memrefs(ops.operands(op))
+    for origin in _accesses.origins(memref):
+        if b.is_workgroup_memory(origin.type) or _accesses.is_private(origin):
+            raise Refusal(op, f"{op.name} reaches only global memory; use memref or vector ops on this buffer")
 
 
 def _dynamic_extent(memref: Value, with_offset: bool) -> Value:

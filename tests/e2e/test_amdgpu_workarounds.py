@@ -36,6 +36,10 @@ def test_without_buffer_ranges(space):
     assert re.search(r"s_mov_b32 s\d+, 2\.0", disassembly(space.hsaco("gfx942", module="m")))
 
 
+def test_without_fat_memrefs(space):
+    assert "crashed" in error_without(space, "fat-memrefs", "cdna3", "amdgpu_memory", "a swap of f64")
+
+
 def test_without_buffer_atomic_loops(space):
     assert "is not on this chip" in error_without(space, "buffer-atomic-loops", "gcn5", "amdgpu_memory", "atomic_fadd")
 

@@ -152,6 +152,27 @@ def check_trap(launch):
         launch(data, 2**30 + 1, block=4)
 
 
+FAT_DOUBLES = f"memref<8xf64, {FAT}>"
+TO_FAT = f"%fat = amdgpu.fat_raw_buffer_cast %data : memref<8xf64> to {FAT_DOUBLES}\n"
+EXCHANGE = f"""{TO_FAT}memref.prefetch %fat[%t], read, locality<3>, data : {FAT_DOUBLES}
+%new = memref.load %other[%t] : memref<8xf64>
+%old = memref.atomic_rmw assign %new, %fat[%t] : (f64, {FAT_DOUBLES}) -> f64
+memref.store %old, %other[%t] : memref<8xf64>"""
+
+
+def check_exchange(launch):
+    data, other = np.arange(8) / 3, -np.arange(8) / 7
+    launch(data, other, block=8)
+    np.testing.assert_array_equal([data, other], [-np.arange(8) / 7, np.arange(8) / 3])
+
+
+def cast_of_own(form, allocation, kind):
+    body = f"""%own = {allocation}() : {kind}
+    %fat = amdgpu.fat_raw_buffer_cast %own : {kind} to {FAT_DOUBLES}
+    memref.store %x, %fat[%t] : {FAT_DOUBLES}"""
+    return Row("amdgpu.fat_raw_buffer_cast", form, "%x: f64", body, on="", refusal="reaches only global memory")
+
+
 def gather(length, prefix=""):
     """Each wave fills its run of LDS, with the rows in reverse. A lane's part is padded to 4 or 16 bytes."""
     width = 4 if length <= 4 else 16
@@ -360,6 +381,34 @@ ROWS = [
         f"%fat = {CAST} %data : {HUGE}> to {HUGE}, {FAT}>\nmemref.store %x, %fat[%t, %t, %t] : {HUGE}, {FAT}>",
         on="",
         refusal="spans 5368709120 bytes",
+    ),
+    Row(
+        CAST,
+        "prefetch, a swap of f64",
+        "%data: memref<8xf64>, %other: memref<8xf64>",
+        EXCHANGE,
+        check_exchange,
+        **RESOURCE,
+    ),
+    cast_of_own("of LDS", "memref.alloc", f"memref<8xf64, {LDS}>"),
+    cast_of_own("of private memory", "memref.alloca", "memref<8xf64>"),
+    Row(
+        "memref.memory_space_cast",
+        "to or from a fat raw buffer",
+        "%data: memref<8xf64>, %x: f64",
+        f"""%fat = memref.memory_space_cast %data : memref<8xf64> to {FAT_DOUBLES}
+        %old = memref.atomic_rmw addf %x, %fat[%t] : (f64, {FAT_DOUBLES}) -> f64""",
+        on="",
+        refusal="cannot make or undo a fat raw buffer",
+    ),
+    Row(
+        "memref.extract_aligned_pointer_as_index",
+        "of a fat raw buffer",
+        "%data: memref<8xf64>, %out: memref<8xindex>",
+        f"""{TO_FAT}%address = memref.extract_aligned_pointer_as_index %fat : {FAT_DOUBLES} -> index
+        memref.store %address, %out[%t] : memref<8xindex>""",
+        on="",
+        refusal="finds no address",
     ),
     *(gather(length) for length in (2, 12, 16)),
     gather(4, "async"),
