@@ -1,5 +1,7 @@
 """Keeps vectors of integers such as i4 and i48, on which the back end can abort, out of arithmetic and calls."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
