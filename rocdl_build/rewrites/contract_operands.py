@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites import _vectors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -15,15 +16,15 @@ class ContractOperands(Rewrite, frozen=True):
 
     def apply(self, top: Op) -> None:
         for op in ops.find(top, "vector.contract"):
-            _widen(op)
+            widen(op)
 
 
-def _widen(op: Op) -> None:
+def widen(op: Op) -> None:
     wide = b.element_type(ops.result(op).type)
     extend = "arith.extf" if isinstance(wide, ir.FloatType) else "arith.extsi"
     # A vector.mask holds one op and no more.
-    parent = ops.parent(op)
-    outermost = parent if parent.name == "vector.mask" else op
+    holder = _vectors.mask_around(op)
+    outermost = op if holder is None else holder
     for position, operand in enumerate(ops.operands(op)[:2]):
         kind = ir.VectorType(operand.type)
         if b.bit_width(kind.element_type, default=0) < b.bit_width(wide, default=0):

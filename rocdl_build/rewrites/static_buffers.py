@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._escapes import can_meet_itself
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
-from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.ops import Op
 
 _WORKGROUP_SPACES = (b.WORKGROUP_SPACE, "3 : i64", "3 : i32")
 _PRIVATE_SPACES = ("None", "#gpu.address_space<private>", "5 : i64", "5 : i32")
+_OUTLIVES = "and this one can outlive its block; allocate one buffer at the top of the kernel, and use views of it"
 
 
 class StaticBuffers(Rewrite, frozen=True):
@@ -20,9 +22,10 @@ class StaticBuffers(Rewrite, frozen=True):
     alignment: int
 
     def triggers(self) -> Sequence[str]:
-        return ("memref.alloc", "memref.alloca", "memref.dealloc")
+        return ("memref.alloc", "memref.alloca", "memref.dealloc", "memref.get_global")
 
     def apply(self, module: Op) -> None:
+        _check_globals(module)
         for op in ops.find(module, "memref.dealloc"):
             op.erase()
         for op in ops.find(module, "memref.alloc", "memref.alloca"):
@@ -36,21 +39,33 @@ class StaticBuffers(Rewrite, frozen=True):
 
     def _make_shared(self, module: Op, op: Op, kind: ir.MemRefType) -> None:
         _require_static_size(op, "workgroup memory (gpu.dynamic_shared_memory can)")
+        if can_meet_itself(op):
+            raise Refusal(op, f"a workgroup buffer is the same each time that its op runs, {_OUTLIVES}")
         alignment = max(ops.integer_attribute(op, "alignment", 1), self.alignment, _vector_bytes(kind))
         with b.before(op):
             b.replace(op, b.workgroup_buffer(module, kind, alignment))
 
 
+def _check_globals(module: Op) -> None:
+    used = {ops.attribute(op, "name") for op in ops.find(module, "memref.get_global")}
+    for op in ops.children(module, "memref.global"):
+        has_value = isinstance(ops.attributes(op).get("initial_value"), ir.DenseElementsAttr)
+        if ops.symbol(op) in used and has_value and b.is_workgroup_memory(ops.attribute(op, "type")):
+            raise Refusal(op, "LDS cannot start with a value; write `uninitialized`, and fill it in the kernel")
+
+
 def _make_private(op: Op, kind: ir.MemRefType) -> None:
     _require_static_size(op, "a kernel, which has no heap")
-    if str(kind.memory_space) not in _PRIVATE_SPACES or _escapes(ops.result(op)):
+    if str(kind.memory_space) not in _PRIVATE_SPACES:
         raise Refusal(op, "a kernel has no heap, and this buffer cannot be private; pass it in as an argument")
+    if can_meet_itself(op):
+        raise Refusal(op, f"a kernel has no heap, so a buffer is the same each time that its op runs, {_OUTLIVES}")
     with ir.InsertionPoint(_first_of_function(op)), op.location:
         b.replace(op, b.value("memref.alloca", kind, **ops.attributes(op)))
 
 
 def _hoist(alloca: Op) -> None:
-    if ops.operands(alloca) or _escapes(ops.result(alloca)):
+    if ops.operands(alloca) or can_meet_itself(alloca):
         return
     first = _first_of_function(alloca)
     if alloca != first:
@@ -74,14 +89,3 @@ def _vector_bytes(kind: ir.MemRefType) -> int:
         return 1
     size = element.shape[-1] * b.bit_width(element.element_type, default=64) // 8
     return 1 << max(size - 1, 0).bit_length()
-
-
-def _escapes(buffer: Value) -> bool:
-    """Whether the buffer, or a view of it, can outlive the block that made it."""
-    for use in buffer.uses:
-        user = use.owner.operation
-        if user.has_trait(ir.IsTerminatorTrait):
-            return True
-        if any(_escapes(result) for result in ops.results(user) if isinstance(result.type, ir.MemRefType)):
-            return True
-    return False

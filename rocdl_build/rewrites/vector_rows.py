@@ -2,71 +2,51 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites import _storage
 from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.rewrites._storage import Access
+from rocdl_build.rewrites._vectors import part, shape_of, with_part
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.ops import Op, Type, Value
+from rocdl_build.worker.ops import Op, Value
+
+_ACCESSES = ("vector.*load", "vector.*store")
 
 
 class VectorRows(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return ("vector.*load", "vector.*store", "vector.extract", "vector.insert")
+        return (*_ACCESSES, "vector.extract", "vector.insert")
 
     def apply(self, top: Op) -> None:
-        for op in ops.find(top, "vector.load", "vector.store", "vector.maskedload", "vector.maskedstore"):
-            _split_access(op)
+        for op in ops.find(top, *ops.matching(_storage.ACCESSES, _ACCESSES)):
+            _split_access(Access.of(op))
         for op in ops.find(top, "vector.extract", "vector.insert"):
             _with_constant_rows(op)
 
 
-def _split_access(op: Op) -> None:
+def _split_access(access: Access) -> None:
     """A load or store of an n-D vector becomes one for each row."""
-    operands = ops.operands(op)
-    if op.name == "vector.store":
-        data, buffer_at = operands[0], 1
-    elif op.name == "vector.maskedstore":
-        data, buffer_at = operands[-1], 0
-    else:
-        data, buffer_at = ops.result(op), 0
-    kind, buffer = ir.VectorType(data.type), ir.MemRefType(operands[buffer_at].type)
-    if kind.rank > 1 and not isinstance(buffer.element_type, ir.VectorType):
-        with b.before(op):
-            b.replace(op, *_by_rows(op.name, operands, buffer_at + 1 + buffer.rank, kind))
-
-
-def _row_type(kind: ir.VectorType) -> Type:
-    return ir.VectorType.get(kind.shape[1:], kind.element_type) if kind.rank > 1 else kind.element_type
-
-
-def _row_count(vector: Value) -> int:
-    return ir.VectorType(vector.type).shape[0]
-
-
-def _row(vector: Value, number: int) -> Value:
-    kind = _row_type(ir.VectorType(vector.type))
-    return b.value("vector.extract", kind, vector, static_position=ir.DenseI64ArrayAttr.get([number]))
-
-
-def _with_row(vector: Value, number: int, row: Value) -> Value:
-    return b.value("vector.insert", vector.type, row, vector, static_position=ir.DenseI64ArrayAttr.get([number]))
-
-
-def _by_rows(name: str, operands: list[Value], indices_end: int, kind: ir.VectorType) -> list[Value]:
-    """Returns the op's results: the vector for a load, and nothing for a store."""
-    results = [kind] if name.endswith("load") else []
-    if kind.rank == 1:
-        return ops.results(b.create(name, results, operands))
-    wholes = [b.poison(result) for result in results]
-    row_index_at = indices_end - kind.rank
-    for number in range(kind.shape[0]):
-        row_operands = [_row(item, number) if isinstance(item.type, ir.VectorType) else item for item in operands]
-        row_operands[row_index_at] = b.arith("addi", operands[row_index_at], number)
-        rows = _by_rows(name, row_operands, indices_end, ir.VectorType(_row_type(kind)))
-        wholes = [_with_row(whole, number, row) for whole, row in zip(wholes, rows, strict=True)]
-    return wholes
+    op = access.op
+    shape = shape_of(ops.result(op) if access.data_at is None else access.data)
+    if len(shape) < 2 or isinstance(access.element, ir.VectorType):
+        return
+    # An alignment holds only for the first row.
+    attributes = {name: each for name, each in ops.attributes(op).items() if name != "alignment"}
+    first_index = access.buffer_at + 1 + len(access.indices) - len(shape)
+    with b.before(op):
+        wholes = [b.poison(result.type) for result in ops.results(op)]
+        row_types = [ir.VectorType.get(shape[-1:], access.element) for _ in wholes]
+        for position in itertools.product(*map(range, shape[:-1])):
+            operands = [part(each, *position) if isinstance(each.type, ir.VectorType) else each for each in op.operands]
+            for at, distance in enumerate(position, first_index):
+                operands[at] = b.arith("addi", operands[at], distance)
+            rows = ops.results(b.create(op.name, row_types, operands, **attributes))
+            wholes = [with_part(whole, row, *position) for whole, row in zip(wholes, rows, strict=True)]
+        b.replace(op, *wholes)
 
 
 def _with_constant_rows(op: Op) -> None:
@@ -94,9 +74,9 @@ def _position(static: list[int], dynamic: list[Value]) -> list[Value]:
 def _extracted(vector: Value, position: list[Value]) -> Value:
     if not position:
         return vector
-    found = _row(vector, 0)
-    for number in range(1, _row_count(vector)):
-        found = b.select(b.compare("eq", position[0], number), _row(vector, number), found)
+    found = part(vector, 0)
+    for number in range(1, shape_of(vector)[0]):
+        found = b.select(b.compare("eq", position[0], number), part(vector, number), found)
     return _extracted(found, position[1:])
 
 
@@ -104,7 +84,7 @@ def _inserted(vector: Value, position: list[Value], item: Value) -> Value:
     if not position:
         return item
     changed = _inserted(_extracted(vector, position[:1]), position[1:], item)
-    for number in range(_row_count(vector)):
-        row = b.select(b.compare("eq", position[0], number), changed, _row(vector, number))
-        vector = _with_row(vector, number, row)
+    for number in range(shape_of(vector)[0]):
+        row = b.select(b.compare("eq", position[0], number), changed, part(vector, number))
+        vector = with_part(vector, row, number)
     return vector
