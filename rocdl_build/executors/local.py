@@ -94,6 +94,8 @@ def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
     if not worker.is_ready:
         message = f"the compiler did not start: {lines[-1] if lines else status}; try `rocdl-build doctor`"
         return Failure((Diagnostic("error", message),), cause="machine")
+    # LLVM's earlier warnings are not what stopped it.
+    lines = [line for line in lines if not line.startswith("warning:")] or lines
     if timeout is not None:
         message = f"the compiler ran over the time limit of {timeout:g} s (build.timeout)"
     else:

@@ -66,6 +66,17 @@ def unscaled(op: Op) -> b.Values | None:
     return [converted(quotient, element, Mode.of(op))]
 
 
+def min_and_max(clamp: Op) -> Value:
+    source, low, high = ops.operands(clamp)
+    capped = b.value("arith.minimumf", source.type, source, high, **ops.attributes(clamp))
+    return b.value("arith.maximumf", source.type, capped, low, **ops.attributes(clamp))
+
+
+def unclamped(op: Op) -> b.Values | None:
+    """Min and max keep a NaN. Once widened, the op would pass for a clamp of f32, which may not."""
+    return [min_and_max(op)] if op.name == "math.clampf" else None
+
+
 def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     """Computes in a float so wide that rounding its result again changes nothing."""
     if op.name in CONVERSIONS + MOVES:

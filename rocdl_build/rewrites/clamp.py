@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._float_ops import min_and_max
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op, Value
@@ -27,8 +28,7 @@ class Clamp(Rewrite, frozen=True):
                 if element in self.med3:
                     b.replace(op, b.per_element(_median, [source, low, high], source.type))
                 else:
-                    capped = b.value("arith.minimumf", source.type, source, high, **ops.attributes(op))
-                    b.replace(op, b.value("arith.maximumf", source.type, capped, low, **ops.attributes(op)))
+                    b.replace(op, min_and_max(op))
 
 
 def _median(*operands: Value) -> Value:

@@ -32,8 +32,8 @@ class ExactFloats(Rewrite, frozen=True):
         suspects = self._suspects(anchor)
         widened = functools.partial(_float_ops.widened, not_in_bf16=self.not_in_bf16)
         # Each of them makes ops for those that follow.
-        phases = (_float_ops.unscaled, widened, _float_ops.rounded, _float_ops.through_f32, self._converted)
-        for phase in phases:
+        phases = (_float_ops.unscaled, _float_ops.unclamped, widened, _float_ops.rounded, _float_ops.through_f32)
+        for phase in (*phases, self._converted):
             is_changed = False
             for op in suspects:
                 try:

@@ -111,20 +111,19 @@ def _pack_global(op: Op) -> None:
 
 
 def _codes(values: ir.Attribute, kind: ir.MemRefType) -> list[int]:
-    """Each element's bits. The bindings show those of a narrow float only once a folder has made integers of them."""
-    count, bits = math.prod(kind.shape), b.bit_width(kind.element_type)
-    if isinstance(kind.element_type, ir.FloatType):
-        integers = ir.RankedTensorType.get(kind.shape, b.integer(bits))
-        holder = ir.Module.create()
-        with ir.InsertionPoint(holder.body):
-            floats = b.value("arith.constant", ir.DenseElementsAttr(values).type, value=values)
-            # A call, so that the result counts as used.
-            callee = ir.FlatSymbolRefAttr.get("keep")
-            b.create("func.call", [], [b.value("arith.bitcast", integers, floats)], callee=callee)
-        ops.run_passes("builtin.module(canonicalize)", holder.operation)
-        values = ops.children(holder.operation, "arith.constant")[0].attributes["value"]
-    dense = ir.DenseIntElementsAttr(values)
-    return [int(dense[number]) % 2**bits for number in range(count)]
+    """Each element's bits. The bindings show them only once a folder has made bytes of them."""
+    holder = ir.Module.create()
+    with ir.InsertionPoint(holder.body):
+        codes = b.value("arith.constant", ir.DenseElementsAttr(values).type, value=values)
+        if isinstance(kind.element_type, ir.FloatType):
+            integers = ir.RankedTensorType.get(kind.shape, b.integer(kind.element_type.width))
+            codes = b.value("arith.bitcast", integers, codes)
+        widened = b.value("arith.extui", ir.RankedTensorType.get(kind.shape, b.integer(8)), codes)
+        # A call, so that the result counts as used.
+        b.create("func.call", [], [widened], callee=ir.FlatSymbolRefAttr.get("keep"))
+    ops.run_passes("builtin.module(canonicalize)", holder.operation)
+    dense = ir.DenseIntElementsAttr(ops.children(holder.operation, "arith.constant")[0].attributes["value"])
+    return [int(dense[number]) for number in range(math.prod(kind.shape))]
 
 
 def _packed_bytes(codes: list[int], bits: int) -> bytes:

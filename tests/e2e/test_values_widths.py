@@ -1,0 +1,95 @@
+"""Arithmetic on the widths and shapes that the op table leaves out, on one chip of each wave size."""
+
+import numpy as np
+from ops.rows import _floats as floats
+from ops.rows import _integers as integers
+from ops.rows._elementwise import ROW, SCALAR, table
+from ops.rows._exact import MODES
+from ops.test_ops import run
+from running import loaded
+from support import kernel
+
+BOTH_WAVES = ("cdna3", "rdna3")
+GROUPS = (integers.plain, integers.divisions, integers.extended, integers.casts, integers.of_math)
+
+
+def integer_row(kind, groups=GROUPS, shape=SCALAR):
+    return table(kind, integers.inputs(kind), [case for group in groups for case in group(kind)], shapes=(shape,))
+
+
+def test_integers(space):
+    rows = [integer_row(kind) for kind in ("i1", "i4", "i24", "i128", "index")]
+    rows += [integer_row(kind, (integers.casts, integers.of_math), ROW) for kind in ("i4", "i24", "i48")]
+    run(space, [(rows, BOTH_WAVES)])
+
+
+def test_floats(space):
+    rows = [
+        table(kind, floats.inputs(kind), floats.basic(kind, MODES[1:]) + floats.fused(kind, MODES))
+        for kind in ("f32", "f64", "bf16")
+    ]
+    rows += [table(kind, floats.tame_inputs(kind), floats.library(kind)) for kind in ("f64", "bf16")]
+    rows += [table(kind, floats.inputs(kind), floats.chained(kind), shapes=(ROW,)) for kind in ("f16", "bf16")]
+    small = "f4E2M1FN"
+    rows.append(table(small, floats.inputs(small), floats.exact(small) + floats.exact_math(small)))
+    run(space, [(rows, BOTH_WAVES)])
+
+
+CARRY = kernel(
+    "%x: index, %out: memref<2xi32>",
+    """%sum, %carry = arith.addui_extended %x, %x : index, i1
+    %zeros = math.ctlz %x : index
+    %a = arith.extui %carry : i1 to i32
+    %b = arith.index_cast %zeros : index to i32
+    %both = vector.from_elements %a, %b : vector<2xi32>
+    vector.store %both, %out[%t] : memref<2xi32>, vector<2xi32>""",
+)
+
+
+def test_an_index_of_32_bits(space):
+    for kernels in loaded(space, CARRY, "gfx942,gfx1100", "--set", "index-bitwidth=32"):
+        for number, expected in ((1, [0, 31]), (-1, [1, 0])):
+            out = np.zeros(2, np.int32)
+            kernels.launch("main", number, out, grid=1, block=1)
+            assert out.tolist() == expected
+
+
+def test_without_integer_widths(space):
+    assert "expected LLVM IR Dialect type" in space.without(["integer-widths"], "gfx942", CARRY).build(status=1).err
+
+
+TRIPLE = "vector<3xi48>"
+THROUGH_A_HELPER = kernel(
+    "%data: memref<3xi48>",
+    f"""%x = vector.load %data[%t] : memref<3xi48>, {TRIPLE}
+    %y = func.call @square(%x) : ({TRIPLE}) -> {TRIPLE}
+    vector.store %y, %data[%t] : memref<3xi48>, {TRIPLE}""",
+    beside=f"""func.func @square(%x: {TRIPLE}) -> {TRIPLE} attributes {{no_inline}} {{
+    %y = arith.muli %x, %x : {TRIPLE}
+    return %y : {TRIPLE} }}""",
+)
+
+
+def test_an_odd_vector_through_a_helper(space):
+    numbers = [3, 2**23 + 1, 2**47 + 5]
+    for kernels in loaded(space, THROUGH_A_HELPER, "gfx942,gfx1100"):
+        data = np.array(numbers, np.uint64)
+        kernels.launch("main", data, grid=1, block=1)
+        assert data.tolist() == [number**2 % 2**48 for number in numbers]
+
+
+def test_without_odd_vectors(space):
+    assert "crashed" in space.without(["odd-vectors"], "gfx942", THROUGH_A_HELPER).build(status=1).err
+
+
+def test_bf16_without_optimization(space):
+    row = table("bf16", floats.inputs("bf16"), floats.basic("bf16") + floats.chained("bf16"), options={"opt-level": 0})
+    run(space, [([row], ["gfx12.5"])])
+
+
+def test_without_bf16_unoptimized(space):
+    source = kernel(
+        "%x: bf16, %out: memref<bf16>", "%y = arith.mulf %x, %x : bf16\nmemref.store %y, %out[] : memref<bf16>"
+    )
+    space.without(["bf16-unoptimized"], "gfx1250", source, "[options]\nopt-level = 0")
+    assert "v2bf16 = scalar_to_vector" in space.build(status=1).err
