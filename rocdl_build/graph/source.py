@@ -13,7 +13,8 @@ from rocdl_build.files import shown
 from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule
 from rocdl_build.places import place_in_source
-from rocdl_build.protocol import NORMALISED, Parsed, ParseJob, Reply
+from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reply
+from rocdl_build.spec.parts import parts_in
 from rocdl_build.spec.project import Kernel
 
 STAGE_SUMMARY = "Intermediate .mlir files"
@@ -23,13 +24,20 @@ INPUT_LABEL = NORMALISED.removesuffix(".mlir")
 class SourceRecipe(Recipe[Parsed], frozen=True):
     source: Annotated[Digest, Part("the source")]
     part: Annotated[int | None, Part("part", "value")]
+    # As planned. 0 for a source that is one input.
+    part_count: Annotated[int, Part("the number of parts", "value")]
     frontend: Annotated[str, Part("frontend", "value")]
     keep_targets: Annotated[bool, Part("keep-targets", "value")]
     # Here so that all of a kernel's files are in place before any of its work starts.
     libraries: Annotated[tuple[Digest, ...], Part("linked bitcode", in_key=False)]
 
     def make(self, tools: Tools) -> Reply[Parsed]:
-        return tools.run(ParseJob(tools.read(self.source), self.frontend, self.keep_targets, self.part))
+        source = tools.read(self.source)
+        # A doit task may have written it since. The folders are named by then, so a new part would be left out.
+        if len(parts_in(source)) != self.part_count:
+            message = "the file's `// -----` parts have changed since this build began; build again"
+            raise JobFailed(Failure((Diagnostic("error", message, SOURCE),)))
+        return tools.run(ParseJob(source, self.frontend, self.keep_targets, self.part))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +53,7 @@ class SourceRule(Rule[Parsed]):
         return SourceRecipe(
             source=known.input_digest(self.kernel.source),
             part=self.kernel.part.number if self.kernel.part else None,
+            part_count=self.kernel.part.count if self.kernel.part else 0,
             frontend=self.kernel.pipeline.frontend if self.kernel.after is None else "mlir",
             keep_targets=self.keep_targets,
             libraries=tuple(map(known.input_digest, self.kernel.link)),

@@ -25,6 +25,8 @@ class Part:
     # Both count from 1.
     number: int
     line: int
+    # Of the source's parts.
+    count: int
 
     @property
     def suffix(self) -> str:
@@ -38,16 +40,22 @@ def name_without_part(name: str) -> str:
 def parts_of(source: Path) -> list[Part]:
     """Empty for a source that is one input, and for one that cannot be read: building it says why."""
     try:
-        data = read_limited(source, limits.SOURCE_BYTES)
-        if data.startswith(BYTECODE_MAGIC) or _DASHES.encode() not in data.replace(b"\0", b""):
-            return []
+        return parts_in(read_limited(source, limits.SOURCE_BYTES))
+    except ConfigError:
+        return []
+
+
+def parts_in(data: bytes) -> list[Part]:
+    if data.startswith(BYTECODE_MAGIC) or _DASHES.encode() not in data.replace(b"\0", b""):
+        return []
+    try:
         text = decode_text(data, "")
     except ConfigError:
         return []
     spans = _spans(text)
     if _can_be_one_input([text[start:end] for start, end in spans]):
         return []
-    return [Part(number, text.count("\n", 0, start) + 1) for number, (start, _) in enumerate(spans, 1)]
+    return [Part(number, text.count("\n", 0, start) + 1, len(spans)) for number, (start, _) in enumerate(spans, 1)]
 
 
 def only_part(text: str, number: int) -> str:

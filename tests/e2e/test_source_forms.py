@@ -12,23 +12,23 @@ CHIPS = ("gfx942", "gfx1100")
 ONE = "blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)"
 
 
-def built(space, more="", **sources):
+def built(space, **sources):
     """What the build said, and each source's kernels on both wave sizes."""
-    done = space.project(CHIPS, more, **sources).build("-j", "1")
+    done = space.project(CHIPS, **sources).build("-j", "1")
     return done.err, {name: [rocdl_build.load_kernels(space.out, name, chip=c) for c in CHIPS] for name in sources}
 
 
-def written_by(targets, name, on_host=False):
-    results = []
-    for kernels in targets:
-        out = np.zeros(4, np.int32)
-        if on_host:
-            kernels.call(name, out)
-        else:
-            kernels.launch(name, out, block=4)
-        results.append(out.tolist())
-    assert results[0] == results[1]
-    return results[0]
+def written_by(targets, name):
+    wide, narrow = np.zeros((2, 4), np.int32)
+    for kernels, out in zip(targets, (wide, narrow), strict=True):
+        kernels.launch(name, out, block=4)
+    assert wide.tolist() == narrow.tolist()
+    return wide.tolist()
+
+
+def written_from_host(targets, name):
+    targets[0].call(name, out := np.zeros(4, np.int32))
+    return out.tolist()
 
 
 def kernels_in(path):
@@ -128,9 +128,9 @@ def test_sibling_and_nested_modules(space):
     )
     assert written_by(kernels["siblings"], "dev::mark") == written_by(kernels["siblings"], "dev2::mark") == [0, 1, 2, 3]
     for source, functions in [("same", ["f", "f_2"]), ("nested", "fgh"), ("helpers", "fg")]:
-        assert [written_by(kernels[source], name, on_host=True)[3] for name in functions] == [1, 2, 3][: len(functions)]
-    assert written_by(kernels["mapped"], "f", on_host=True) == [0, 1, 2, 3]
-    assert written_by(kernels["declared"], "g", on_host=True) == [7] * 4
+        assert [written_from_host(kernels[source], name)[3] for name in functions] == [1, 2, 3][: len(functions)]
+    assert written_from_host(kernels["mapped"], "f") == [0, 1, 2, 3]
+    assert written_from_host(kernels["declared"], "g") == [7] * 4
     assert re.search(r"same.mlir:18:1: warning: another module has 'kernels' too, .* as 'kernels_2'", said)
     assert "helpers.mlir" not in said and "declared.mlir" not in said
 

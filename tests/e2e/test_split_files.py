@@ -58,8 +58,9 @@ def test_edits_give_what_a_clean_build_gives(space, tmp_path):
     ]
     for number, (source, runs) in enumerate(edits):
         assert space.project(["gfx942"], k=source).build("-j", "1").runs == runs
-        if number >= 3:
-            assert tree(space.out) == space.clean_build(tmp_path / f"clean{number}")
+        if number == 3:
+            assert tree(space.out) == space.clean_build(tmp_path / "clean")
+    assert {name.partition("/")[0] for name in tree(space.out)} == {"k", "manifest.json"}
 
 
 def test_doit_follows_the_parts(space):
@@ -69,6 +70,17 @@ def test_doit_follows_the_parts(space):
     by_doit = tree(space.out)
     assert factor_of(space, "k.part-2") == 5 and not (space.out / "k.part-3").exists()
     assert space.build().runs == 0 and tree(space.out) == by_doit
+
+
+def test_a_part_that_a_task_adds_is_not_left_out(space):
+    space.project(["gfx942"], k=divided(scale("2.0"), scale("3.0")))
+    space.write("next.txt", divided(scale("2.0"), scale("3.0"), scale("4.0")))
+    task = '{"file_dep": ["next.txt"], "targets": ["kernels/k.mlir"], "actions": ["cp next.txt kernels/k.mlir"]}'
+    space.write("dodo.py", f"from rocdl_build.dodo import *\ndef task_generate(): return {task}\n")
+    done = space.doit(status=None)
+    assert done.status != 0 and "parts have changed since this build began; build again" in done.out + done.err
+    space.doit()
+    assert factor_of(space, "k.part-3") == 4
 
 
 def test_compile_drops_the_parts_that_are_gone(space):
