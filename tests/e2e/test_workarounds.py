@@ -22,6 +22,13 @@ def mapping(kind, result, body):
 
 FP8 = mapping("vector<4xf8E4M3FN>", "vector<4xf32>", "%y = arith.extf %x : vector<4xf8E4M3FN> to vector<4xf32>")
 HOST_MEMSET = "func.func @f(%m: memref<8xf32>, %x: f32) {\ngpu.memset %m, %x : memref<8xf32>, f32\nreturn\n}"
+GATHER = f"""%all = arith.constant dense<true> : vector<2xi1>
+%none = arith.constant dense<0.0> : vector<2xf32>
+%v = vector.gather %a[%t][%at], %all, %none : {ROW}, vector<2xi32>, vector<2xi1>, vector<2xf32> into vector<2xf32>
+vector.store %v, %out[%t] : memref<4xf32>, vector<2xf32>"""
+PASS_THROUGH = """%m = vector.create_mask %t : vector<2xi1>
+%y = vector.mask %m, %x { vector.transfer_read %data[%t], %pad : memref<4xf32>, vector<2xf32> } : vector<2xi1> -> vector<2xf32>
+vector.store %y, %data[%t] : memref<4xf32>, vector<2xf32>"""
 
 # The steps to drop, a chip, a source that builds with them, and the error without them.
 REFUSED = [
@@ -51,6 +58,34 @@ REFUSED = [
         "gfx942",
         mapping("f32", "f32", "%y = memref.atomic_rmw mulf %x, %in[%t] : (f32, memref<?xf32>) -> f32"),
         "memref.atomic_rmw",
+    ),
+    (
+        ["vector-folds"],
+        "gfx942",
+        mapping(
+            "vector<2x2xf32>",
+            "f32",
+            f"%z = arith.constant 1.0 : f32\n%y = vector.contract {DOT[:-1]}, kind = #vector.kind<mul>}} %x, %x, %z : vector<2x2xf32>, vector<2x2xf32> into f32",
+        ),
+        "vector.contract was left unlowered",
+    ),
+    (
+        ["masked-reads"],
+        "gfx942",
+        kernel("%data: memref<4xf32>, %pad: f32, %x: vector<2xf32>", PASS_THROUGH),
+        "expects only one operation to mask",
+    ),
+    (
+        ["strided-gathers"],
+        "gfx942",
+        kernel(f"%a: {ROW}, %out: memref<4xf32>", "%at = arith.constant dense<[0, 1]> : vector<2xi32>\n" + GATHER),
+        "must have unit stride",
+    ),
+    (
+        ["strided-accesses"],
+        "gfx942",
+        kernel(f"%a: {ROW}, %x: vector<1xf32>", f"vector.store %x, %a[%t] : {ROW}, vector<1xf32>"),
+        "the compiler crashed",
     ),
     (["float-classes"], "gfx942", mapping("f32", "i1", "%y = math.isnormal %x : f32"), "math.isnormal"),
     (["fp8-unpacked"], "gfx1201", FP8, "error: LLVM: "),

@@ -24,7 +24,7 @@ OPTIONS = {
 def settings_of(seed, wave):
     """Each seed is built for one chip of each wave size."""
     rng = random.Random(f"{seed} {wave}")
-    # For gfx13, LLVM cannot assemble any function but a kernel.
+    # On gfx13, a barrier does not build at opt-level 0.
     chip = rng.choice([chip for name, (chip, size) in COLUMNS.items() if size == wave and name != "gfx13"])
     return {"chips": [chip], "wave-size": wave} | {name: rng.choice(choices) for name, choices in OPTIONS.items()}
 

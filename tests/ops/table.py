@@ -25,6 +25,7 @@ COLUMNS = {
     "gfx12.5": ("gfx1250", 32),
     "gfx13": ("gfx1310", 32),
 }
+DIALECTS = ["gpu", "amdgpu", "vector", "memref", "arith", "math", "scf"]
 SUBJECTS = sorted(path.stem for path in (Path(__file__).parent / "rows").glob("[a-z]*.py"))
 
 
@@ -89,3 +90,7 @@ class Launcher:
 
 def rows_of(subject):
     return importlib.import_module(f"ops.rows.{subject}").ROWS
+
+
+def all_rows():
+    return [row for subject in SUBJECTS for row in rows_of(subject)]
