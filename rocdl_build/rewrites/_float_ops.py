@@ -18,6 +18,7 @@ from rocdl_build.worker.ops import Op, Type, Value
 
 CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf")
 FROM_INTEGERS = ("arith.sitofp", "arith.uitofp")
+REDUCTIONS = ("vector.reduction", "gpu.subgroup_reduce", "gpu.all_reduce")
 # They take a float's bits as they are.
 MOVES = ("arith.constant", "arith.select", "arith.bitcast")
 _FUSED = ("math.fma", "vector.fma")
@@ -79,7 +80,8 @@ def unclamped(op: Op) -> b.Values | None:
 
 def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     """Computes in a float so wide that rounding its result again changes nothing."""
-    if op.name in CONVERSIONS + MOVES:
+    # The ops in the body of a gpu.all_reduce are widened one by one.
+    if op.name in CONVERSIONS + MOVES or ops.children(op):
         return None
     operands, results = ops.operands(op), ops.results(op)
     if op.name == "arith.flush_denormals":
@@ -95,7 +97,7 @@ def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     wide = ir.F64Type.get() if op.name in _FUSED else ir.F32Type.get()
     operands = [converted(each, wide) if b.element_type(each.type) == small else each for each in operands]
     kinds = [shaped_like(each.type, wide) if b.element_type(each.type) == small else each.type for each in results]
-    computed = ops.results(b.create(op.name, kinds, operands, **ops.attributes(op)))
+    computed = ops.results(ir.Operation.create(op.name, kinds, operands, ops.attributes(op), regions=len(op.regions)))
     pairs = zip(computed, results, strict=True)
     return [new if new.type == old.type else converted(new, small, Mode.of(op)) for new, old in pairs]
 

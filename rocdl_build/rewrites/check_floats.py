@@ -1,13 +1,13 @@
 """Stops at float types that a kernel cannot compute with, before LLVM would abort on them."""
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites._float_ops import MOVES
+from rocdl_build.rewrites._float_ops import MOVES, REDUCTIONS
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op
 
-_COMPUTING = ("arith.", "math.", "vector.fma", "vector.reduction", "memref.atomic_rmw", "gpu.subgroup_reduce")
+_COMPUTING = ("arith.", "math.", "vector.fma", "memref.atomic_rmw", *REDUCTIONS)
 
 
 class CheckFloats(Rewrite, frozen=True):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _float_ops, _soft_float
 from rocdl_build.rewrites._float_formats import Mode
-from rocdl_build.rewrites._float_ops import is_narrow, name_of
+from rocdl_build.rewrites._float_ops import REDUCTIONS, is_narrow, name_of
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -26,7 +26,7 @@ class ExactFloats(Rewrite, frozen=True):
     not_in_bf16: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
-        return ("arith.*f", "arith.*fp*", "arith.flush_denormals", "math.*", "vector.fma", "vector.reduction")
+        return ("arith.*f", "arith.*fp*", "arith.flush_denormals", "math.*", "vector.fma", *REDUCTIONS)
 
     def apply(self, anchor: Op) -> None:
         suspects = self._suspects(anchor)

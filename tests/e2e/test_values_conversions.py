@@ -89,6 +89,16 @@ def changing(body):
     return kernel("%data: memref<?xf32>", f"{load}\n{body}\n{store}")
 
 
+def test_reductions_of_a_narrow_float_round_once(space):
+    body = """%small = arith.truncf %x : f32 to f4E2M1FN
+    %sum = gpu.subgroup_reduce add %small : (f4E2M1FN) -> f4E2M1FN
+    %difference = arith.subf %small, %sum : f4E2M1FN
+    %least = gpu.all_reduce minimumf %difference {} : (f4E2M1FN) -> f4E2M1FN
+    %y = arith.extf %least : f4E2M1FN to f32"""
+    for kernels in loaded(space, changing(body), "gfx942,gfx1100"):
+        assert in_place(kernels, [6, 6, -6, -4, -1, 0.5, 0.5, -6, 0]) == [-2] * 9
+
+
 def test_without_exact_floats_early(space):
     source = changing("%zero = arith.constant -0.0 : f32\n%y = arith.addf %x, %zero downward : f32")
     assert not np.signbit(in_place(without(space, ["exact-floats-early"], source), [0])).any()
