@@ -37,7 +37,7 @@ def _inputs(value: Value) -> list[Value] | None:
     if _effects.is_in(op, "same-for-block") or VOUCHED in op.attributes:
         return []
     if ops.regions(op):
-        return _carried_inputs(op)
+        return _carried_inputs(op, value, ops.results(op))
     if _effects.is_in(op, "same-for-same-operands") and not _effects.is_in(op, "own-to-thread"):
         return ops.operands(op)
     return None
@@ -56,15 +56,22 @@ def _argument_inputs(argument: ir.BlockArgument[ir.Type]) -> list[Value] | None:
         return None if calls is None or op.name == "gpu.func" else [ops.operands(call)[position] for call in calls]
     if _effects.is_in(op, "regions.counted-loops") and position < len(block.arguments) - len(op.results):
         return _deciding_operands(op)
-    return _carried_inputs(op)
+    return _carried_inputs(op, argument, list(block.arguments))
 
 
-def _carried_inputs(op: Op) -> list[Value] | None:
-    """For the results of an op with regions, and the values that it hands from one to the next."""
+def _carried_inputs(op: Op, value: Value, among: list[Value]) -> list[Value] | None:
+    """For a result of an op with regions, or a value that it hands from one to the next. `among` are its fellows."""
     if op.name not in ("scf.for", "scf.if", "scf.while", "scf.index_switch", "affine.for", "affine.if"):
         return None
-    ends = [child for child in ops.children(op) if child.has_trait(ir.IsTerminatorTrait)]
-    return [operand for each in (op, *ends) for operand in ops.operands(each)]
+    givers = [child for child in ops.children(op) if child.has_trait(ir.IsTerminatorTrait)]
+    if op.name == "scf.while":
+        condition, back_edge = givers
+        givers = [op, back_edge] if value in list(ops.body(op).arguments) else [condition]
+    elif _effects.is_in(op, "regions.counted-loops"):
+        givers.append(op)
+    # Each of them has the carried values last.
+    from_end = among.index(value) - len(among)
+    return [*(_deciding_operands(op) or []), *(ops.operands(giver)[from_end] for giver in givers)]
 
 
 def calls_of(function: Op) -> list[Op] | None:

@@ -118,6 +118,23 @@ def test_starts_and_steps(space):
             assert out.max() <= 1
 
 
+def test_a_loop_around_it_may_carry_values_of_each_threads_own(space):
+    body = f"""%rounds, %own = scf.while (%i = %c0, %sum = %t) : (index, index) -> (index, index) {{
+      %going = arith.cmpi ult, %i, %n : index
+      scf.condition(%going) %i, %sum : index, index
+    }} do {{
+    ^body(%i: index, %sum: index):
+      {forall("%k", "7", "thread<x>", count(k="%k"))}
+      %next = arith.addi %i, %c1 : index
+      %more = arith.addi %sum, %t : index
+      scf.yield %next, %more : index, index
+    }}
+    {count(j="%c1", k="%own")}"""
+    for kernels in loaded(space, in_kernel(body), CHIPS):
+        kernels.launch("main", out := np.zeros((1, 2, 7), np.int32), 2, block=3)
+        assert out[0].tolist() == [[2] * 7, [1, 0, 0, 1, 0, 0, 1]]
+
+
 TILE = "memref<100xi32, #gpu.address_space<workgroup>>"
 # For each row: take a ticket, reverse the row through LDS while adding the row's first value, and sum it in private.
 STAGED = forall(

@@ -9,7 +9,6 @@ from rocdl_build.digests import key_of
 from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.project import find_project_file, load_project
 
-
 # Some steps run only with these.
 OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\n"
 PACKED = "pack-sub-byte = true"
