@@ -207,4 +207,5 @@ def test_a_helper_may_have_any_name(space):
 
 
 def test_without_assembler_names(space):
-    assert "k.mlir:" in space.without(["assembler-names"], "gfx942", with_helper_named("1st")).build(status=1).err
+    error = space.without(["assembler-names"], "gfx942", with_helper_named("1st")).build(status=1).err
+    assert "LLVM: expected identifier" in error
