@@ -78,7 +78,7 @@ def unclamped(op: Op) -> b.Values | None:
     return [min_and_max(op)] if op.name == "math.clampf" else None
 
 
-def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
+def widened(op: Op, in_f32: Sequence[str]) -> b.Values | None:
     """Computes in a float so wide that rounding its result again changes nothing."""
     # The ops in the body of a gpu.all_reduce are widened one by one.
     if op.name in CONVERSIONS + MOVES or ops.children(op):
@@ -86,7 +86,7 @@ def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     operands, results = ops.operands(op), ops.results(op)
     if op.name == "arith.flush_denormals":
         return [_soft_float.flushed(operands[0])]
-    too_narrow = (each for each in operands + results if _needs_widening(op, each, not_in_bf16))
+    too_narrow = (each for each in operands + results if _needs_widening(op, each, in_f32))
     small = next((b.element_type(each.type) for each in too_narrow), None)
     if small is None:
         return None
@@ -102,14 +102,14 @@ def widened(op: Op, not_in_bf16: Sequence[str]) -> b.Values | None:
     return [new if new.type == old.type else converted(new, small, Mode.of(op)) for new, old in pairs]
 
 
-def _needs_widening(op: Op, value: Value, not_in_bf16: Sequence[str]) -> bool:
-    if is_narrow(value.type):
+def _needs_widening(op: Op, value: Value, in_f32: Sequence[str]) -> bool:
+    if is_narrow(value.type) or f"{op.name} {name_of(value)}" in in_f32:
         return True
     if not isinstance(b.element_type(value.type), ir.BF16Type):
         return False
     if op.name in FROM_INTEGERS:
         return _can_round_twice(ops.operands(op)[0], b.element_type(value.type))
-    return op.name in not_in_bf16 or (op.name.startswith("math.") and op.name not in _FUSED)
+    return op.name.startswith("math.") and op.name not in _FUSED
 
 
 def _can_round_twice(whole: Value, element: Type) -> bool:

@@ -22,15 +22,15 @@ class ExactFloats(Rewrite, frozen=True):
     leave: tuple[str, ...] = ()
     # The formats that the chip converts to f32, and from it to nearest.
     hardware: tuple[str, ...] = ()
-    # Ops that are computed in f32 when they are on bf16, as the math ops always are.
-    not_in_bf16: tuple[str, ...] = ()
+    # More that is computed in f32: each an op and a type, as in "arith.divf f16".
+    in_f32: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
         return ("arith.*f", "arith.*fp*", "arith.flush_denormals", "math.*", "vector.fma", *REDUCTIONS)
 
     def apply(self, anchor: Op) -> None:
         suspects = self._suspects(anchor)
-        widened = functools.partial(_float_ops.widened, not_in_bf16=self.not_in_bf16)
+        widened = functools.partial(_float_ops.widened, in_f32=self.in_f32)
         # Each of them makes ops for those that follow.
         phases = (_float_ops.unscaled, _float_ops.unclamped, widened, _float_ops.rounded, _float_ops.through_f32)
         for phase in (*phases, self._converted):
@@ -50,7 +50,8 @@ class ExactFloats(Rewrite, frozen=True):
     def _suspects(self, anchor: Op) -> list[Op]:
         everything = ops.walk(anchor)
         names = ops.matching((op.name for op in everything), self.triggers())
-        return [op for op in everything if op.name in names and _is_unusual(op)]
+        named = {each.split()[0] for each in self.in_f32}
+        return [op for op in everything if op.name in named or (op.name in names and _is_unusual(op))]
 
     def _converted(self, op: Op) -> b.Values | None:
         if op.name not in ("arith.extf", "arith.truncf"):

@@ -1,4 +1,4 @@
-"""Integer ops whose lowerings are wrong for `index`, or for over 64 bits."""
+"""Integer ops whose lowerings are wrong for `index`, for one bit, or for over 64 bits."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op, Type
 
 _HOST_INDEX_BITS = 64
+_DIVISIONS = ("arith.*div[su]i", "arith.rem[su]i")
 
 
 class IntegerWidths(Rewrite, frozen=True):
@@ -18,14 +19,17 @@ class IntegerWidths(Rewrite, frozen=True):
     sized: tuple[str, ...]
 
     def triggers(self) -> Sequence[str]:
-        return (*self.sized, "arith.floordivsi")
+        return (*self.sized, *_DIVISIONS)
 
     def apply(self, top: Op) -> None:
         names = ops.matching((op.name for op in ops.walk(top)), self.triggers())
+        divisions = ops.matching(names, _DIVISIONS)
         for op in ops.find(top, *names):
             element = b.element_type(ops.operands(op)[0].type)
-            if op.name == "arith.floordivsi":
-                if b.bit_width(element, default=0) > 64:
+            if op.name in divisions:
+                if element == b.integer(1):
+                    _divide_bit(op)
+                elif op.name == "arith.floordivsi" and b.bit_width(element, default=0) > 64:
                     _divide_down(op)
             elif element == b.index():
                 is_on_device = ops.enclosing(op, "gpu.module", "builtin.module").name == "gpu.module"
@@ -42,6 +46,13 @@ def _do_on(op: Op, integer: Type) -> None:
         results = ops.results(b.create(op.name, list(map(sized, kinds)), operands, **ops.attributes(op)))
         pairs = zip(results, kinds, strict=True)
         b.replace(op, *(new if new.type == kind else cast("arith.index_cast", new, b.index()) for new, kind in pairs))
+
+
+def _divide_bit(op: Op) -> None:
+    """The only divisor with a defined result is the set bit, which leaves the dividend and no remainder."""
+    dividend = Bits(ops.operands(op)[0])
+    with b.before(op):
+        b.replace(op, dividend.like(0).value if op.name.startswith("arith.rem") else dividend.value)
 
 
 def _divide_down(op: Op) -> None:

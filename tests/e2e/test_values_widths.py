@@ -82,9 +82,14 @@ def test_without_odd_vectors(space):
     assert "crashed" in space.without(["odd-vectors"], "gfx942", THROUGH_A_HELPER).build(status=1).err
 
 
-def test_bf16_without_optimization(space):
-    row = table("bf16", floats.inputs("bf16"), floats.basic("bf16") + floats.chained("bf16"), options={"opt-level": 0})
-    run(space, [([row], ["gfx12.5"])])
+def test_at_opt_level_0(space):
+    plain = {"options": {"opt-level": 0}}
+    rows = [
+        table("bf16", floats.inputs("bf16"), floats.basic("bf16") + floats.chained("bf16"), **plain),
+        table("f16", floats.inputs("f16"), floats.basic("f16"), shapes=(ROW,), **plain),
+        table("i1", integers.inputs("i1"), integers.divisions("i1"), **plain),
+    ]
+    run(space, [(rows, ["cdna3", "gfx12.5"])])
 
 
 def test_without_bf16_unoptimized(space):
@@ -93,3 +98,10 @@ def test_without_bf16_unoptimized(space):
     )
     space.without(["bf16-unoptimized"], "gfx1250", source, "[options]\nopt-level = 0")
     assert "v2bf16 = scalar_to_vector" in space.build(status=1).err
+
+
+def test_without_f16_unoptimized(space):
+    row = table("f16", floats.inputs("f16"), floats.basic("f16"), shapes=(ROW,))
+    source = f"gpu.module @kernels {{ {row.function('main')} }}"
+    space.without(["f16-unoptimized"], "gfx942", source, "[options]\nopt-level = 0")
+    assert "copyPhysReg" in space.build(status=1).err
