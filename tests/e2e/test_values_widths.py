@@ -25,11 +25,12 @@ def test_integers(space):
 
 def test_floats(space):
     rows = [
-        table(kind, floats.inputs(kind), floats.basic(kind, MODES[1:]) + floats.fused(kind, MODES))
-        for kind in ("f32", "f64", "bf16")
+        table(kind, floats.inputs(kind), floats.basic(kind, modes) + floats.fused(kind, modes))
+        for kind, modes in {"f32": MODES, "f64": MODES[1:3], "bf16": MODES[3:]}.items()
     ]
-    rows += [table(kind, floats.tame_inputs(kind), floats.library(kind)) for kind in ("f64", "bf16")]
+    rows += [table(kind, floats.tame_inputs(kind), floats.library(kind)) for kind in ("f64", "f16", "bf16")]
     rows += [table(kind, floats.inputs(kind), floats.chained(kind), shapes=(ROW,)) for kind in ("f16", "bf16")]
+    rows.append(table("bf16", floats.inputs("bf16"), floats.comparisons("bf16")))
     small = "f4E2M1FN"
     rows.append(table(small, floats.inputs(small), floats.exact(small) + floats.exact_math(small)))
     run(space, [(rows, BOTH_WAVES)])

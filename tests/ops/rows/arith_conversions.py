@@ -1,6 +1,7 @@
-"""Conversions. tests/e2e/test_values_conversions.py has every pair of types in every mode, on fewer chips."""
+"""Conversions, and fp8. tests/e2e/test_values_conversions.py has more types and modes, on fewer chips."""
 
 import numpy as np
+from ops.rows import _floats as floats
 from ops.rows._conversions import between, folding, integers_from, integers_to, scaling_row
 from ops.rows._elementwise import ROW, table
 from ops.rows._exact import FP8, MODES, SOFTWARE, WIDE
@@ -13,7 +14,7 @@ def refused(name, form, arguments, body, refusal):
 
 ROWS = [
     between(WIDE, WIDE, MODES[:1]),
-    between(["f32"], ["f16", "bf16"]),
+    between(["f32"], ["f16"]),
     between(["f32"], SOFTWARE, MODES[:1]),
     between(SOFTWARE, ["f32"], MODES[:1]),
     between(["f32"], ["f16", "bf16", "f4E2M1FN"], MODES[:1], shapes=(ROW,)),
@@ -22,8 +23,9 @@ ROWS = [
         for on, fp8 in FP8.items()
         for more in [{"on": on, "refusal": "this chip cannot convert f8"}]
         for row in (
-            between(["f32", "f64"], fp8, MODES[:2], **more),
+            between(["f32", "f64"], fp8[:1], MODES[:2], **more),
             between([*fp8, "f32"], [*fp8, "f32"], MODES[:1], shapes=(ROW,), **more),
+            table(fp8[0], floats.inputs(fp8[0]), floats.basic(fp8[0]), **more),
         )
     ),
     scaling_row("f4E2M1FN"),

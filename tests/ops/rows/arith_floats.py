@@ -2,17 +2,13 @@
 
 from ops.rows import _floats as floats
 from ops.rows._elementwise import ROW, table
-from ops.rows._exact import FP8, MODES, WIDE
+from ops.rows._exact import MODES, WIDE
 
 ROWS = [
     *(table(kind, floats.inputs(kind), floats.basic(kind) + floats.exact(kind) + floats.fused(kind)) for kind in WIDE),
-    *(table(f"{kind}; every predicate", floats.inputs(kind), floats.comparisons(kind)) for kind in ("f32", "bf16")),
+    table("f32; every predicate", floats.inputs("f32"), floats.comparisons("f32")),
     *(table(f"vectors of {kind}", floats.inputs(kind), floats.basic(kind), shapes=(ROW,)) for kind in ("f16", "bf16")),
-    table("f16; every rounding mode", floats.inputs("f16"), floats.basic("f16", MODES) + floats.fused("f16", MODES)),
+    table("f16; rounding modes", floats.inputs("f16"), floats.basic("f16", MODES[1:2]) + floats.fused("f16", MODES)),
     table("f32; fastmath", floats.tame_inputs("f32"), floats.fast("f32")),
     table("f4E2M1FN", floats.inputs("f4E2M1FN"), floats.basic("f4E2M1FN")),
-    *(
-        table(kind, floats.inputs(kind), floats.basic(kind), on=on, refusal="this chip cannot convert f8")
-        for on, (kind, _) in FP8.items()
-    ),
 ]

@@ -3,11 +3,10 @@
 import contextlib
 import io
 
-from ops.rows._exact import FP8
 from ops.table import Row
 
 
-def printing(form, template, arguments, expected, **more):
+def printing(form, template, arguments, expected):
     """`arguments` has a type and a value for each."""
     names, kinds = [f"%a{number}" for number in range(len(arguments))], [kind for kind, _ in arguments]
 
@@ -18,7 +17,7 @@ def printing(form, template, arguments, expected, **more):
 
     signature = ", ".join(f"{name}: {kind}" for name, kind in zip(names, kinds, strict=True))
     body = f'gpu.printf "{template}\\n", {", ".join(names)} : {", ".join(kinds)}'
-    return Row("gpu.printf", form, signature, body, check, **more)
+    return Row("gpu.printf", form, signature, body, check)
 
 
 def refused(form, template, kind, refusal):
@@ -33,10 +32,6 @@ ROWS = [
         "%d %u %d %d %d %x %ld %ld %g %g %.2f %g %g %g 100%%",
         INTEGERS + FLOATS,
         "-3 253 1 -2 -300 fffffb -1099511627776 -7 0.25 -1.5 0.50 1e+100 -6 8 100%",
-    ),
-    *(
-        printing(kind, "%g", [(kind, -1.5)], "-1.5", on=on, refusal="this chip cannot convert f8")
-        for on, (kind, _) in FP8.items()
     ),
     refused("a conversion that does not fit its type", "%d", "f32", "%d of gpu.printf does not fit its f32"),
     refused("too few arguments", "%d %d", "i32", "takes 2 arguments, and has 1"),

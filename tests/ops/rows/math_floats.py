@@ -6,5 +6,5 @@ from ops.rows._exact import WIDE
 
 ROWS = [
     *(table(kind, floats.inputs(kind), floats.exact_math(kind)) for kind in WIDE),
-    *(table(kind, floats.tame_inputs(kind), floats.library(kind)) for kind in ("f32", "f16")),
+    table("f32", floats.tame_inputs("f32"), floats.library("f32")),
 ]
