@@ -364,5 +364,5 @@ def link_place(position: int) -> str:
 
 def symbol_place(llvm_output: str) -> str:
     """LLVM knows functions, not lines. A diagnostic whose file is "@name" is placed by that symbol."""
-    match = re.search(r"[Ii]n function:? '?@?([\w.$]+)", llvm_output)
+    match = re.search(r"(?:[Ii]n|-) function:? +'?@?([\w.$]+)", llvm_output)
     return f"@{match[1]}" if match else ""

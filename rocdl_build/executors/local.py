@@ -96,6 +96,8 @@ def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
         return Failure((Diagnostic("error", message),), cause="machine")
     # LLVM's earlier warnings are not what stopped it.
     lines = [line for line in lines if not line.startswith("warning:")] or lines
+    # Its verifier prints the whole function first.
+    lines = lines[next((number for number, line in enumerate(lines) if "Bad machine code" in line), 0) :]
     if timeout is not None:
         message = f"the compiler ran over the time limit of {timeout:g} s (build.timeout)"
     else:

@@ -84,7 +84,7 @@ class WorkerProcess:
         """Returns its last words."""
         self.kill()
         with self.process:
-            output = os.pread(self.errors, 2**16, 0).decode("utf-8", "replace")
+            output = os.pread(self.errors, 2**24, 0).decode("utf-8", "replace")
         os.close(self.errors)
         os.close(self.lifeline)
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -59,11 +59,17 @@ class CodegenRecipe(ModuleRecipe[Compiled], frozen=True):
         except JobFailed:
             return error
         if not blamed.symbol:
-            return error
+            return _with_way_out(error) if error.failure.cause == "crash" else error
         if blamed.is_elsewhere:
             return JobFailed(Failure((Diagnostic("error", blamed.message, f"@{blamed.symbol}"),)))
         diagnostic = Diagnostic("error", blamed.message, f"@{blamed.symbol}", notes=words[:1])
         return JobFailed(Failure((diagnostic,), error.failure.cause), error.job)
+
+
+def _with_way_out(error: JobFailed) -> JobFailed:
+    note = "this is in LLVM's back end; if the kernel is valid, another opt-level may avoid it"
+    diagnostics = tuple(msgspec.structs.replace(item, notes=(*item.notes, note)) for item in error.diagnostics)
+    return JobFailed(Failure(diagnostics, error.failure.cause), error.job)
 
 
 @dataclass(frozen=True, eq=False)

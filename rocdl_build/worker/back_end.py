@@ -7,9 +7,9 @@ from rocdl_build.mlir_text import split_list
 from rocdl_build.plan.pass_text import nested, pass_text
 from rocdl_build.protocol import BackEndInput, link_place
 from rocdl_build.spec import shipped
-from rocdl_build.worker import bindings, ops, toolkit
+from rocdl_build.worker import bindings, llvm_options, ops, toolkit
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.diagnostics import Log, llvm_output
 from rocdl_build.worker.ops import Op
 
 gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")
@@ -28,10 +28,26 @@ def prepare(given: BackEndInput) -> tuple[ir.Module, dict[str, str]]:
 def run_back_end(holder: Op, options: Mapping[str, str], log: Log) -> bytes:
     """Turns the one gpu.module in `holder` into a gpu.binary, and returns what that holds."""
     toolkit.start_linker()
-    data = serialise(holder, options)
+    said_before = list(log.items)
+    try:
+        data = serialise(holder, options)
+    except ir.MLIRError:
+        if (culprit := _optimisation_at_fault()) is None:
+            raise
+        log.drain_llvm_output()
+        log.items = said_before
+        with llvm_options.setting(culprit, False):
+            data = serialise(holder, options)
     log.drain_llvm_output()
     log.stop_on_error()
     return data
+
+
+def _optimisation_at_fault() -> str | None:
+    """The option that turns it off, if LLVM's last failure is a known one."""
+    known: dict[str, str] = shipped.mlir_facts()["llvm-output"]["retry-without"]
+    output = llvm_output()
+    return next((name for name, text in known.items() if text in output and llvm_options.can_be_set()), None)
 
 
 def serialise(holder: Op, options: Mapping[str, str]) -> bytes:

@@ -51,6 +51,11 @@ def at_op(op: Op, severity: Severity, message: str) -> Diagnostic:
     return Diagnostic(severity, message, *place_of_op(op))
 
 
+def llvm_output() -> str:
+    """What LLVM has printed since it was last drained."""
+    return os.pread(2, 1 << 20, 0).decode("utf-8", "replace")
+
+
 class Log:
     def __init__(self) -> None:
         self.items: list[Diagnostic] = []
@@ -86,7 +91,7 @@ class Log:
 
     def drain_llvm_output(self) -> None:
         """LLVM reports some errors only on file descriptor 2, and then returns a wrong binary."""
-        output = os.pread(2, 1 << 20, 0).decode("utf-8", "replace")
+        output = llvm_output()
         if not output:
             return
         os.ftruncate(2, 0)
@@ -94,6 +99,8 @@ class Log:
         failures = "|".join(facts["failures"])
         for line in map(str.strip, output.splitlines()):
             message = re.sub(r"^(error|warning): (<unknown>:0:0: )?", "", line)
+            if self.failed and facts["consequence"] in line:
+                continue
             if re.search(failures, line) and not line.startswith("warning"):
                 # MLIR's own word on it, such as "lld invocation failed", has no place and adds nothing.
                 self.items = [item for item in self.items if item.line or item.message.startswith("LLVM: ")]

@@ -316,3 +316,21 @@ def test_lanes_above_the_width_are_not_valid_and_exchange_within_their_own_group
         kernels.launch("main", valid, moved, block=64)
         assert valid.tolist() == [[1] * 32 + [0] * 32, [0] + [1] * 31 + [0] * 32]
         assert moved.tolist() == [[0] * 32 + [32] * 32, [0, *range(31), 32, *range(32, 63)]]
+
+
+def test_a_shuffled_word_can_be_a_factor_of_a_wide_product(space):
+    """On gfx12, LLVM first merges the two into an instruction that does not exist."""
+    body = """%x = memref.load %in[%t] : memref<?xi32>
+    %two = arith.constant 2 : i32
+    %width = arith.constant 32 : i32
+    %y, %valid = gpu.shuffle xor %x, %two, %width : i32
+    %a = arith.extui %x : i32 to i64
+    %b = arith.extui %y : i32 to i64
+    %product = arith.muli %b, %a : i64
+    memref.store %product, %out[%t] : memref<?xi64>"""
+    source = kernel("%in: memref<?xi32>, %out: memref<?xi64>", body, "known_block_size = array<i32: 32, 1, 1>")
+    (kernels,) = loaded(space, source, "gfx1201", "--set", "promote-shuffles=false")
+    given = np.arange(32, dtype=np.uint32) + 2**31
+    kernels.launch("main", given, out := np.zeros(32, np.uint64), block=32)
+    assert out.tolist() == [int(given[lane]) * int(given[lane ^ 2]) for lane in range(32)]
+    assert re.search(r"v_mov_b32_dpp.*\n(.*\n)*.*v_mad_co_u64_u32 ", disassembly(space.hsaco("gfx1201")))

@@ -10,7 +10,7 @@ from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import BackEndInput, link_place
 from rocdl_build.spec import shipped
 from rocdl_build.spec.chips import chip_table
-from rocdl_build.worker import bindings, ops
+from rocdl_build.worker import bindings, llvm_options, ops
 from rocdl_build.worker.back_end import with_target_setting
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log
@@ -44,7 +44,7 @@ def check_linking(holder: Op, given: BackEndInput, options: Mapping[str, str], l
     module = ops.children(holder)[0]
     if not (given.libraries or any(map(_needs_checking, ops.children(module, "llvm.func")))):
         return
-    if not probes.are_possible():
+    if not llvm_options.can_be_set():
         if given.libraries:
             log.add(Diagnostic("warning", "linked code is not checked: toolchain.bindings cannot set LLVM's options"))
         return

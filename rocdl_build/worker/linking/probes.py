@@ -2,40 +2,26 @@
 
 import contextlib
 import functools
-import importlib.util
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rocdl_build.spec import shipped
-from rocdl_build.worker import bindings, toolkit
+from rocdl_build.worker import llvm_options, toolkit
 from rocdl_build.worker.back_end import run_back_end, serialise
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log
 from rocdl_build.worker.linking.symbols import Symbols, read_symbols
 from rocdl_build.worker.ops import Op
 
-_OPTION_SETTER = "_mlir_libs._mlirDialectsFly"
 _KEEPER = "__rocdl_build_keeps_"
 
 
-@functools.cache
-def are_possible() -> bool:
-    """MLIR's own bindings cannot set an option of LLVM."""
-    return importlib.util.find_spec(f"{bindings.package}.{_OPTION_SETTER}") is not None
-
-
-@contextlib.contextmanager
-def _stopping(when: str) -> Iterator[None]:
-    """Makes the back end print its IR instead of assembly. The option is the whole process's."""
-    set_option = bindings.submodule(_OPTION_SETTER).set_llvm_option_str
-    old = set_option(f"stop-{when}", shipped.mlir_facts()["llvm-output"]["feature-filter"])
-    try:
-        yield
-    finally:
-        set_option(f"stop-{when}", old)
+def _stopping(when: str) -> contextlib.AbstractContextManager[None]:
+    """Makes the back end print its IR instead of assembly."""
+    return llvm_options.setting(f"stop-{when}", shipped.mlir_facts()["llvm-output"]["feature-filter"])
 
 
 def symbols_after_linking(holder: Op, options: Mapping[str, str], filtered: bool = False) -> Symbols:
