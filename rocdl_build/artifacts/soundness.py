@@ -39,6 +39,9 @@ def find_faults(found: CodeObject, request: Request) -> Iterator[Diagnostic]:
         if kernel.wave_size != request.wave_size:
             message = f"kernel '{kernel.name}' is wave{kernel.wave_size}, and wave{request.wave_size} was asked for"
             yield _error(message, kernel.name)
+        if not kernel.code_size:
+            cause = "LLVM found undefined behaviour on every path, such as a call with another calling convention"
+            yield _error(f"kernel '{kernel.name}' has no code: {cause}", kernel.name)
         if kernel.lds > request.lds_bytes:
             message = f"kernel '{kernel.name}' needs {kernel.lds} bytes of LDS; the chip has {request.lds_bytes}"
             yield _error(message, kernel.name)

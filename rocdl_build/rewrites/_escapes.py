@@ -12,16 +12,29 @@ _STORES = ("memref.store", "llvm.store")
 
 def can_meet_itself(allocation: Op) -> bool:
     """It can if the op runs again while the buffer, a view of it or its address is still to be had."""
-    if _runs_at_most_once(allocation):
-        return False
-    carriers = [ops.result(allocation)]
+    return not _runs_at_most_once(allocation) and bool(_ways_out(allocation))
+
+
+def reaches_the_next_trip(allocation: Op) -> bool:
+    is_in_loop = _effects.is_in(ops.parent(allocation), "regions.counted-loops")
+    return is_in_loop and any(user.has_trait(ir.IsTerminatorTrait) for user in _ways_out(allocation))
+
+
+def is_in_recursion(op: Op, module: Op) -> bool:
+    function = ops.enclosing(op, *_effects.FUNCTIONS)
+    return ops.symbol(function) in map(_effects.callee, _effects.with_callees(function, module))
+
+
+def _ways_out(allocation: Op) -> list[Op]:
+    carriers, found = [ops.result(allocation)], []
     for carrier in carriers:
         for use in carrier.uses:
             user = use.owner.operation
             if _lets_out(user, use.operand_number, allocation):
-                return True
-            carriers += [each for each in _handed_on(user, carrier) if each not in carriers]
-    return False
+                found.append(user)
+            else:
+                carriers += [each for each in _handed_on(user, carrier) if each not in carriers]
+    return found
 
 
 def _runs_at_most_once(op: Op) -> bool:

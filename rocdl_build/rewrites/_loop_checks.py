@@ -41,6 +41,8 @@ def is_to_be_spread(loop: Op, module: Op) -> bool:
     own, shared = ((PRIVATE, WORKGROUP), (GLOBAL,)) if level == BLOCK else ((PRIVATE,), (WORKGROUP, GLOBAL))
     if not accesses.written(*shared):
         return False
+    if level != BLOCK:
+        _require_no_own_lds(loop, module)
     if ops.results(loop):
         raise Refusal(
             loop, f"a mapped {loop.name} in a kernel cannot both write memory and have results; make two loops of it"
@@ -59,6 +61,16 @@ def is_to_be_spread(loop: Op, module: Op) -> bool:
             "followed; map it to plain threads or warps",
         )
     return True
+
+
+def _require_no_own_lds(loop: Op, module: Op) -> None:
+    for op in _effects.with_callees(loop, module):
+        if op.name in ("memref.alloc", "memref.alloca") and b.is_workgroup_memory(ops.result(op).type):
+            raise Refusal(
+                op,
+                f"the iterations of a loop over {_level(loop)}s run side by side, and would all get this one workgroup "
+                "buffer; allocate it outside of the loop with a part for each, or in private memory",
+            )
 
 
 def require_no_loop_behind_call(loop: Op, loops: Sequence[Op], module: Op) -> None:

@@ -33,8 +33,9 @@ class LaunchLoops(Rewrite, frozen=True):
 
     def apply(self, top: Op) -> None:
         on_device = {op for holder in ops.find(top, "gpu.module", "gpu.launch") for op in _with_helpers(holder, top)}
-        chosen = []
-        for loop in _mapping.mapped_loops(top):
+        chosen, loops = [], _mapping.mapped_loops(top)
+        # A loop that another one calls comes after it, wherever its function stands.
+        for loop in sorted(loops, key=lambda each: -len(_with_helpers(each, top))):
             if loop in on_device:
                 continue
             if obstacle := self._obstacle(loop, top):
@@ -43,7 +44,7 @@ class LaunchLoops(Rewrite, frozen=True):
             on_device |= set(_with_helpers(loop, top))
             chosen.append(loop)
         # Only now, since an op's hash changes with its operands.
-        for loop in chosen:
+        for loop in sorted(chosen, key=loops.index):
             self._launch(loop, top)
 
     def _obstacle(self, loop: Op, top: Op) -> str:

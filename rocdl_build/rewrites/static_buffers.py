@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites._escapes import can_meet_itself
+from rocdl_build.rewrites._escapes import can_meet_itself, is_in_recursion, reaches_the_next_trip
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -14,7 +14,7 @@ from rocdl_build.worker.ops import Op
 
 _WORKGROUP_SPACES = (b.WORKGROUP_SPACE, "3 : i64", "3 : i32")
 _PRIVATE_SPACES = ("None", "#gpu.address_space<private>", "5 : i64", "5 : i32")
-_OUTLIVES = "and this one can outlive its block; allocate one buffer at the top of the kernel, and use views of it"
+_OUTLIVES = "and this one can still be in use the next time; allocate one buffer at the top of the kernel, and use views of it"
 
 
 class StaticBuffers(Rewrite, frozen=True):
@@ -39,7 +39,7 @@ class StaticBuffers(Rewrite, frozen=True):
 
     def _make_shared(self, module: Op, op: Op, kind: ir.MemRefType) -> None:
         _require_static_size(op, "workgroup memory (gpu.dynamic_shared_memory can)")
-        if can_meet_itself(op):
+        if can_meet_itself(op) or is_in_recursion(op, module):
             raise Refusal(op, f"a workgroup buffer is the same each time that its op runs, {_OUTLIVES}")
         alignment = max(ops.integer_attribute(op, "alignment", 1), self.alignment, _vector_bytes(kind))
         with b.before(op):
@@ -65,6 +65,8 @@ def _make_private(op: Op, kind: ir.MemRefType) -> None:
 
 
 def _hoist(alloca: Op) -> None:
+    if reaches_the_next_trip(alloca):
+        raise Refusal(alloca, f"a memref.alloca ends with its trip of the loop, {_OUTLIVES}")
     if ops.operands(alloca) or can_meet_itself(alloca):
         return
     first = _first_of_function(alloca)

@@ -39,15 +39,19 @@ class TokenStreams(Rewrite, frozen=True):
         # A callee could leave the token to a task.
         has_tasks = bool(ops.find(top, _TASK, "async.func"))
         borrowers = _BORROWERS if has_tasks else _BORROWERS + _CALLS
-        lifetimes = {wait: _lifetime(wait, borrowers) for wait in waits if ops.results(wait)}
-        streams = {wait: _open_stream(top, wait, lifetime) for wait, lifetime in lifetimes.items()}
-        for wait in waits:
+        # In lists, since an op's hash changes with its operands.
+        lifetimes = [_lifetime(wait, borrowers) if ops.results(wait) else None for wait in waits]
+        streams = [
+            _open_stream(top, wait, lifetime) if ops.results(wait) else None
+            for wait, lifetime in zip(waits, lifetimes, strict=True)
+        ]
+        for wait, stream in zip(waits, streams, strict=True):
             with b.before(wait):
                 earlier = [runtime.cast(token, runtime.pointer()) for token in ops.operands(wait)]
-                if wait in streams:
+                if stream is not None:
                     for other in earlier:
-                        _order(top, other, streams[wait])
-                    b.replace(wait, runtime.cast(streams[wait], runtime.token()))
+                        _order(top, other, stream)
+                    b.replace(wait, runtime.cast(stream, runtime.token()))
                 else:
                     for other in earlier:
                         runtime.call(top, "mgpuStreamSynchronize", other)

@@ -273,7 +273,7 @@ ROWS = [
     row_of("memref.alloc", "leaves a branch", CHOSEN),
     refused("memref.alloc", "in a loop, and stored in another buffer", *kept_in_table("memref<i32>", "memref<i32>"), HEAP),
     refused("memref.alloc", "in a loop, and stored without its rank", *kept_in_table("memref<i32>", "memref<*xi32>"), HEAP),
-    refused("memref.alloc", "LDS that a loop hands to its next trip", "i32 -> i32", CARRIED, "can outlive its block"),
+    refused("memref.alloc", "LDS that a loop hands to its next trip", "i32 -> i32", CARRIED, "in use the next time"),
     row_of("memref.alloca", "a static size; private, LDS", scratch("alloca"), scratch("alloca", PRIVATE, "{alignment = 64}"), scratch("alloca", LDS), scratch("alloca", "5")),
     row_of("memref.alloca", "a dynamic size", Case("i32 -> i32", "%n = arith.addi %t, %c1 : index\n%m = memref.alloca(%n) : memref<?xi32>\nmemref.store %a, %m[%t] : memref<?xi32>\n%j = arith.minui %t, %c9 : index\n%r = memref.load %m[%j] : memref<?xi32>", lambda t, a: a)),
     row_of("memref.alloca_scope memref.alloca_scope.return", "with branches inside", SCOPE),
