@@ -42,7 +42,7 @@ def accesses_of(some: Iterable[Op]) -> Accesses:
     """Of the ops themselves. Those inside them, and in the functions that they call, count only if given too."""
     found = Accesses()
     for op in some:
-        if _effects.is_in(op, "memory.views", "memory.untouched") or _calls_defined_function(op):
+        if _effects.is_in(op, "memory.views", "memory.untouched") or _defined_callee(op) is not None:
             continue
         if _effects.is_in(op, "memory.visible") or _effects.is_opaque_call(op):
             found.writes.add(OUTSIDE_WORLD)
@@ -56,11 +56,11 @@ def accesses_of(some: Iterable[Op]) -> Accesses:
     return found
 
 
-def _calls_defined_function(op: Op) -> bool:
+def _defined_callee(op: Op) -> Op | None:
     if not (name := _effects.callee(op)):
-        return False
+        return None
     members = ops.children(ops.enclosing(op, "gpu.module", "builtin.module"))
-    return any(ops.symbol(member) == name and ops.has_body(member) for member in members)
+    return next((member for member in members if ops.symbol(member) == name and ops.has_body(member)), None)
 
 
 def origins(memref: Value) -> list[Value]:
@@ -82,6 +82,9 @@ def _sources(value: Value) -> list[Value]:
         if op.name in _effects.FUNCTIONS and argument.owner == ops.body(op):
             calls = [] if op.name == "gpu.func" else _divergence.calls_of(op) or []
             return [ops.operands(call)[argument.arg_number] for call in calls]
+    elif (callee := _defined_callee(op)) is not None:
+        position = ops.results(op).index(value)
+        return [ops.operands(end)[position] for end in ops.children(callee, "func.return")]
     elif not (ops.regions(op) or _effects.is_in(op, "memory.views") or op.name == "arith.select"):
         return []
     ends = [child for child in ops.children(op) if child.has_trait(ir.IsTerminatorTrait)]

@@ -3,8 +3,9 @@
 import fnmatch
 from collections.abc import Sequence
 
+from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow as flow
-from rocdl_build.rewrites._launch import launches, memory_space
+from rocdl_build.rewrites._launch import ARGUMENTS, Launch, launches, memory_space
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -19,6 +20,7 @@ class CheckKernelArguments(Rewrite, frozen=True):
     on_chip: tuple[str, ...]
     # Globs of the types that point into the host's own state.
     host_types: tuple[str, ...]
+    bare_pointers: bool
 
     def triggers(self) -> Sequence[str]:
         return ("gpu.launch_func", "gpu.func")
@@ -30,11 +32,30 @@ class CheckKernelArguments(Rewrite, frozen=True):
                     raise Refusal(
                         launch.op, f"the launch cannot pass {value.type} as argument {number} of its kernel: {cause}"
                     )
+            kernel = launch.kernel(top)
+            if kernel is not None and kernel.name == "llvm.func":
+                self._check_signature(launch, kernel)
         for module in ops.children(top, "gpu.module"):
             for kernel in filter(ops.is_kernel, ops.children(module, "gpu.func")):
                 for number, argument in enumerate(ops.body(kernel).arguments):
                     if isinstance(argument.type, ir.UnrankedMemRefType) and flow.users(argument):
                         raise Refusal(kernel, f"a kernel cannot take {argument.type} as argument {number}: {_UNRANKED}")
+
+    def _check_signature(self, launch: Launch, kernel: Op) -> None:
+        """MLIR compares a launch only with a gpu.func."""
+        passed = [kind for value in launch.operands(ARGUMENTS) for kind in self._passed_as(value.type)]
+        taken = [argument.type for block in list(ops.regions(kernel)[0])[:1] for argument in block.arguments]
+        widths = [{b.bit_width(kind, default=0) for kind in pair} - {0} for pair in zip(passed, taken, strict=False)]
+        if len(passed) != len(taken) or any(len(pair) > 1 for pair in widths):
+            message = f"the launch passes ({_listed(passed)}), and '{ops.symbol(kernel)}' takes ({_listed(taken)})"
+            hint = "a memref is one pointer only with kernel-bare-ptr-calling-convention"
+            raise Refusal(launch.op, f"{message}; make them agree ({hint})")
+
+    def _passed_as(self, kind: Type) -> list[Type]:
+        if not isinstance(kind, ir.MemRefType):
+            return [kind]
+        pointer = ir.Type.parse("!llvm.ptr")
+        return [pointer] if self.bare_pointers else [pointer, pointer, *[b.index()] * (1 + 2 * kind.rank)]
 
     def _objection(self, kind: Type) -> str:
         if memory_space(kind) in self.on_chip:
@@ -51,3 +72,7 @@ class CheckKernelArguments(Rewrite, frozen=True):
         if any(fnmatch.fnmatchcase(str(kind), pattern) for pattern in self.host_types):
             return "it is a handle of the host's runtime; wait for it on the host"
         return ""
+
+
+def _listed(kinds: Sequence[Type]) -> str:
+    return ", ".join(map(str, kinds))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from rocdl_build.rewrites import _accesses, _effects, _mapping
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._launch import member, memory_space
 from rocdl_build.rewrites._mapping import BLOCK, LINEAR, THREAD, WAVE
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -16,6 +17,7 @@ from rocdl_build.worker.warning import warn
 
 # A launch's region takes the ids and sizes of its block and thread.
 _LAUNCH_ARGUMENTS = 12
+_HOST_MEMORY = ("memref.alloc", "memref.alloca", "memref.get_global")
 
 
 class LaunchLoops(Rewrite, frozen=True):
@@ -27,6 +29,8 @@ class LaunchLoops(Rewrite, frozen=True):
     widest_wave: int
     # Names or globs of the ops that keep a loop on the CPU.
     host_ops: tuple[str, ...]
+    # The memory spaces whose buffers move into the launch.
+    on_chip: tuple[str, ...]
 
     def triggers(self) -> Sequence[str]:
         return _mapping.LOOPS
@@ -64,9 +68,11 @@ class LaunchLoops(Rewrite, frozen=True):
         return ""
 
     def _launch(self, loop: Op, top: Op) -> None:
+        tables = [value for value in b.taken_from_outside(loop) if _is_constant_global(value, top)]
+        of_host = [buffer for buffer in _of_the_host(loop, top) if buffer not in tables]
         with b.before(loop):
             grid, block = self._grid(loop), [b.constant(size, b.index()) for size in self._block(loop)]
-            lent = [_unranked(buffer) for buffer in _of_the_host(loop, top)]
+            lent = [_unranked(each) for each in of_host if memory_space(each.type) not in self.on_chip]
             for buffer in lent:
                 b.create("gpu.host_register", [], [buffer])
             sizes = ir.DenseI32ArrayAttr.get([0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0])
@@ -75,9 +81,9 @@ class LaunchLoops(Rewrite, frozen=True):
                 b.create("gpu.host_unregister", [], [buffer])
         with ir.InsertionPoint(b.add_block(launch, 0, [b.index()] * _LAUNCH_ARGUMENTS)), loop.location:
             loop.move_before(b.create("gpu.terminator"))
-        # So that the kernel knows its bounds, and does not take them as arguments.
+        # So that the kernel knows its bounds and has its own tables, and does not take them as arguments.
         for value in b.taken_from_outside(loop):
-            if (op := b.producer(value)) is not None and op.name == "arith.constant":
+            if (op := b.producer(value)) is not None and (op.name == "arith.constant" or value in tables):
                 b.replace_inside(value, ops.result(op.clone(ip=ir.InsertionPoint(loop)).operation), loop)
 
     def _grid(self, loop: Op) -> list[Value]:
@@ -119,15 +125,23 @@ def _clamped(count: Value, most: int) -> Value:
     return b.arith("minui", b.arith("maxui", count, 1), most)
 
 
+def _is_constant_global(value: Value, top: Op) -> bool:
+    op = b.producer(value)
+    if op is None or op.name != "memref.get_global":
+        return False
+    declaration = member(top, ops.attribute(op, "name"))
+    return declaration is not None and "constant" in declaration.attributes
+
+
 def _of_the_host(loop: Op, top: Op) -> list[Value]:
-    """The buffers that the loop uses, that the host has allocated, and that nothing registers with the device."""
+    """The buffers that the loop uses, that are the host's own, and that nothing registers with the device."""
     registered = [ops.operands(op)[0] for op in ops.find(top, "gpu.host_register")]
     known = {origin for buffer in registered for origin in _accesses.origins(buffer)}
     found: dict[Value, Value] = {}
     for buffer in _accesses.memrefs(b.taken_from_outside(loop)):
         for origin in _accesses.origins(buffer):
             maker = b.producer(origin)
-            if maker is not None and maker.name in ("memref.alloc", "memref.alloca") and origin not in known:
+            if maker is not None and maker.name in _HOST_MEMORY and origin not in known:
                 is_in_reach = ops.is_inside(loop, ops.parent(maker))
                 found.setdefault(origin, origin if is_in_reach else buffer)
     return list(dict.fromkeys(found.values()))

@@ -14,7 +14,9 @@ from rocdl_build.worker.ops import Op
 
 _WORKGROUP_SPACES = (b.WORKGROUP_SPACE, "3 : i64", "3 : i32")
 _PRIVATE_SPACES = ("None", "#gpu.address_space<private>", "5 : i64", "5 : i32")
-_OUTLIVES = "and this one can still be in use the next time; allocate one buffer at the top of the kernel, and use views of it"
+_OUTLIVES = (
+    "and this one can still be in use the next time; allocate one buffer at the top of the kernel, and use views of it"
+)
 
 
 class StaticBuffers(Rewrite, frozen=True):

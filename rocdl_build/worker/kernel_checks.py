@@ -59,7 +59,8 @@ def check_for_back_end(module: Op) -> None:
             raise Refusal(op, f"kernel '{name}' has no body, so it is not built; define it, or drop its mark")
         if "rocdl.kernel" not in op.attributes and "amdgpu_kernel" not in str(op.attributes["CConv"]):
             raise Refusal(op, f"the back end would not build '{name}' as a kernel; mark it `rocdl.kernel`")
-        is_plain = re.fullmatch(shipped.mlir_facts()["symbols"]["kernel"], name) and not name.startswith("llvm.")
-        if not is_plain or is_reserved(name, names):
+        if not re.fullmatch(shipped.mlir_facts()["symbols"]["kernel"], name):
             rule = "rename it, with ASCII letters, digits and `_`, and no digit first"
             raise Refusal(op, f"the assembler cannot take {name!r} as a kernel's name; {rule}")
+        if name.startswith("llvm.") or is_reserved(name, names):
+            raise Refusal(op, f"the assembler cannot take {name!r} as a kernel's name, since it is reserved; rename it")

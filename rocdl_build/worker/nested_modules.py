@@ -62,7 +62,15 @@ def _symbols(module: Op) -> dict[str, Op]:
 
 
 def _is_declaration(op: Op) -> bool:
+    if op.name == "memref.global":
+        return "initial_value" not in op.attributes
+    if op.name == "llvm.mlir.global":
+        return "external" in str(op.attributes["linkage"]) and "value" not in op.attributes and not ops.has_body(op)
     return op.name in ("func.func", "llvm.func") and not ops.has_body(op)
+
+
+def _kind(op: Op) -> list[str]:
+    return [op.name, *(str(ops.attributes(op).get(name)) for name in ("function_type", "type", "global_type"))]
 
 
 def _settle_names(outer: Op, inner: Op, log: Log) -> None:
@@ -74,10 +82,7 @@ def _settle_names(outer: Op, inner: Op, log: Log) -> None:
             continue
         if not (_is_declaration(first) or _is_declaration(second)):
             taken.add(_rename(second, taken, log))
-        elif (first.name, ops.attribute(first, "function_type")) != (
-            second.name,
-            ops.attribute(second, "function_type"),
-        ):
+        elif _kind(first) != _kind(second):
             raise Refusal(
                 second, f"another module has '{name}' with another type, and one only declares it; rename one"
             )

@@ -57,6 +57,9 @@ CHAINS = {
     %chosen = arith.select %yes, %1, %idle : {TOKEN}
     {copy("%2", "%chosen", "%c", "%b")}
     gpu.wait [%idle, %2]""",
+    "a_wait_among_two_tokens": f"""%start = gpu.wait async {fill("%0", "%start")}
+    {copy("%1", "%start, %0", "%b", "%a")} {copy("%2", "%start, %1", "%c", "%b")}
+    gpu.wait [%2]""",
     "used_twice": f"""{fill("%0", "")} gpu.wait [%0] gpu.wait [%0, %0]
     {copy("%1", "%0", "%b", "%a")}
     scf.for %i = %c0 to %c2 step %c1 {{ gpu.wait [%1] }}

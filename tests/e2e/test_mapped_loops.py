@@ -229,6 +229,38 @@ def test_the_hosts_own_buffer_is_lent_to_the_launch(space):
     assert "mgpuMemHostUnregisterMemRef" in (space.out / "k/gfx942/03-binary.mlir").read_text()
 
 
+def test_a_host_loop_reaches_globals_a_helpers_buffer_and_lds(space, recwarn):
+    row, lds = "memref<3xi32>", "memref<3xi32, 3>"
+    work = f"""%x = memref.load %table[%i] : {row}
+    %y = memref.load %state[%i] : {row}
+    %sum = arith.addi %x, %y : i32
+    memref.store %sum, %tile[%i] : {lds}
+    %staged = memref.load %tile[%i] : {lds}
+    memref.store %staged, %own[%i] : {row}"""
+    source = f"""memref.global "private" constant @table : {row} = dense<[1, 2, 3]>
+    memref.global "private" @state : {row} = dense<[10, 20, 30]>
+    func.func private @make() -> {row} {{ %new = memref.alloc() : {row} return %new : {row} }}
+    func.func @main() -> {row} {{
+      %table = memref.get_global @table : {row}
+      %state = memref.get_global @state : {row}
+      %tile = memref.alloca() : {lds}
+      %own = func.call @make() : () -> {row}
+      {forall("%i", "3", "thread<x>", work)}
+      return %own : {row}
+    }}"""
+    (kernels,) = loaded(space, source, "gfx942")
+    assert kernels.call("main").tolist() == [11, 22, 33] and not recwarn
+    assert (space.out / "k/gfx942/02-device.mlir").read_text().count("gpu.host_register") == 2
+
+
+def test_a_host_loop_calls_a_function_with_a_mapped_loop(space):
+    helper = f"func.func @row(%out: {COUNTS}, %i: index) {{ {CONSTANTS} {forall('%k', '5', 'thread<x>', count('%i', k='%k'))} return }}\n"
+    call = f"func.call @row(%out, %i) : ({COUNTS}, index) -> ()"
+    for kernels in loaded(space, helper + on_host(forall("%i", "3", "block<x>", call)), CHIPS):
+        kernels.call("main", out := np.zeros((3, 1, 5), np.int32), 0)
+        assert (out == 1).all()
+
+
 def test_a_loop_that_a_kernel_cannot_run_stays_on_the_cpu(space):
     source = in_kernel("") + on_host(forall("%i", "3", "block<x>", f"vector.print %i : index\n{count('%i')}"), "host")
     assert "warning: this mapped scf.forall stays on the CPU, since it holds a vector.print" in space.compile(source, "gfx942").err  # fmt: skip
@@ -245,6 +277,9 @@ REFUSED = {
     "a loop over blocks is inside one over threads": forall("%j", "2", "thread<x>", OVER_X.replace("thread", "block")),
     "code outside of it uses a buffer": count() + "\n" + OVER_X.replace("thread", "block").replace("%old", "%other"),
     "a mask, a map or a warpgroup": forall("%k", "2", "warpgroup<x>", count(k="%t")),
+    "would all get this one workgroup buffer": forall(
+        "%k", "2", "warp<x>", "\n%own = memref.alloc() : memref<i32, 3> memref.store %one, %own[] : memref<i32, 3>"
+    ),
     "put that buffer in workgroup memory": f"""%own = memref.alloca() : memref<i32>
     {forall("%k", "%n", "thread<x>", f"memref.store %one, %own[] : memref<i32> {count(k='%k')}")}
     %x = memref.load %own[] : memref<i32>
@@ -258,4 +293,6 @@ def test_what_cannot_be_spread_is_refused(space):
     for (name, source), message in zip(sources.items(), REFUSED, strict=True):
         error = errors[f"kernels/{name}.mlir"]
         assert message in error["message"]
-        assert source.splitlines()[error["line"] - 1][error["column"] - 1 :].startswith(("scf.forall", "gpu.barrier"))
+        assert source.splitlines()[error["line"] - 1][error["column"] - 1 :].startswith(
+            ("scf.forall", "gpu.barrier", "memref.alloc")
+        )

@@ -154,3 +154,9 @@ def test_the_device_libraries_learn_the_right_chip(space):
     source = kernel("%out: memref<?xi32>", body, beside="func.func private @isa() -> i32")
     space.project(["gfx90a", "gfx942"], '[kernel.k]\nlink = "isa.ll"', k=source).build()
     assert hex(9010) in disassembly(space.hsaco("gfx90a")) and hex(9402) in disassembly(space.hsaco("gfx942"))
+
+
+def test_a_kernel_that_llvm_empties_fails(space):
+    source = """llvm.func fastcc @helper(%p: !llvm.ptr) attributes {no_inline} { llvm.store %p, %p : !llvm.ptr, !llvm.ptr llvm.return }
+    llvm.func @main(%p: !llvm.ptr) attributes {rocdl.kernel} { llvm.call @helper(%p) : (!llvm.ptr) -> () llvm.return }"""
+    assert "kernel 'main' has no code" in space.without(["check-calls"], "gfx942", source).build(status=1).err

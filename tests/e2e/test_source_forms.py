@@ -135,6 +135,13 @@ def test_sibling_and_nested_modules(space):
     assert "helpers.mlir" not in said and "declared.mlir" not in said
 
 
+def test_one_module_declares_the_global_of_another(space):
+    table = "memref.global constant @table : memref<4xi32>"
+    copy = "%table = memref.get_global @table : memref<4xi32> memref.copy %table, %out : memref<4xi32> to memref<4xi32>"
+    _, kernels = built(space, k=modules(table + function("%out: memref<4xi32>", copy), f"{table} = dense<7> {fill(1)}"))
+    assert written_from_host(kernels["k"], "f") == [7] * 4
+
+
 def test_doit_knows_every_code_object_beforehand(space):
     space.project(["gfx942"], stray=fill(1) + iota(), mapped=fill(1) + MAPPED)
     files = ["build/stray/gfx942/kernels_2.hsaco", "build/mapped/gfx942/f_kernel.hsaco"]
@@ -148,6 +155,16 @@ def test_what_would_be_left_out_is_refused_at_its_line(space):
     host_call = "llvm.func @host(%p: !llvm.ptr<1>) { llvm.call @iota(%p) : (!llvm.ptr<1>) -> () llvm.return }"
     cases = {
         "declared": (fill(1).removesuffix("}\n") + "llvm.func @gone() attributes {rocdl.kernel} }", "@gone", "no body"),
+        "kernel-called": (
+            iota() + host_call.replace(">) {", ">) attributes {rocdl.kernel} {\n"),
+            "llvm.call",
+            "is a kernel, which cannot",
+        ),
+        "returns": (
+            "llvm.func @k(%x: i32) -> i32 attributes {rocdl.kernel} { llvm.return %x : i32 }",
+            "@k",
+            "returns a value",
+        ),
         "in-function": (f"func.func @f() {{\nbuiltin.module {{ {fill(1)} }} return }}", "gpu.module", "is never built"),
         "in-gpu-module": (f"gpu.module @outer {{\n{fill(1)} }}", "@kernels", "is never built; move it out"),
         "module-in-gpu-module": (
@@ -174,7 +191,22 @@ def test_what_would_be_left_out_is_refused_at_its_line(space):
     assert not wrong
 
 
-BAD_NAMES = ["1st", "a b", "a-b", "naïve", "a@b", ".text", ".Lx", "llvm.k", "a,b", "a\\22b", "a:b", "_DYNAMIC", "."]
+BAD_NAMES = [
+    "1st",
+    "a b",
+    "a-b",
+    "naïve",
+    "a@b",
+    ".text",
+    ".Lx",
+    "llvm.k",
+    "a,b",
+    "a\\22b",
+    "a:b",
+    "_DYNAMIC",
+    ".",
+    "$",
+]
 # The assembler's own words, and YAML's, which its metadata is written in.
 GOOD_NAMES = ["a.b", "$a", "_", "v0", "s1", "exec", "vcc", "off", "s_endpgm", "null", "true", "n", "e1", ".inf", "max"]
 

@@ -197,3 +197,18 @@ def test_a_narrow_index(space):
         "between_kernels": function("", f"%m = gpu.alloc() : {indices}\n{fill}\n{fill}\ngpu.dealloc %m : {indices}"),
     }
     check(space, refused, sound, more="[options]\nindex-bitwidth = 32")
+
+
+def test_a_launch_must_pass_what_an_llvm_kernel_takes(space):
+    def program(parameters, arguments):
+        module = f"gpu.module @m {{ llvm.func @k({parameters}) attributes {{gpu.kernel}} {{ llvm.return }} }}\n"
+        call = f"gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1) args({arguments})"
+        return f"module attributes {{gpu.container_module}} {{ {module}{function(ARGUMENTS, call)} }}"
+
+    descriptor = "%a: !llvm.ptr, %b: !llvm.ptr, %offset: i64, %size: i64, %stride: i64"
+    refused = {
+        "memref": (program("%a: !llvm.ptr", f"%data : {DATA}"), "gpu.launch_func", "only with kernel-bare-ptr"),
+        "too_few": (program("%a: f32, %b: f32", "%x : f32"), "gpu.launch_func", r"passes \(f32\), .* \(f32, f32\)"),
+        "narrower": (program("%a: f64", "%x : f32"), "gpu.launch_func", r"takes \(f64\)"),
+    }
+    check(space, refused, {"whole": program(f"{descriptor}, %x: f32", f"%data : {DATA}, %x : f32")})

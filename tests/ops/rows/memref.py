@@ -264,6 +264,26 @@ memref.copy %tile, %out : memref<2xi32, {LDS}> to memref<2xi32, {GLOBAL}>
 gpu.return
 }}
 }}"""
+SWIZZLED = "memref<4x4xi32, affine_map<(i, j) -> (i, (i + j) mod 4)>>"
+
+
+def padded(op, space):
+    """The last element lies beyond the number of elements."""
+    kind = f"memref<4x3xi32, strided<[5, 1], offset: 2>, {space}>"
+    body = f"""%m = memref.{op}() : {kind}
+    affine.for %i = 0 to 3 {{ memref.store %a, %m[%t, %i] : {kind} }}
+    %j = arith.remui %t, %c3 : index
+    %r = memref.load %m[%t, %j] : {kind}"""
+    return Case("i32 -> i32", body, lambda t, a: a)
+
+
+RECURSIVE = f"""func.func @recurse(%x: i32, %again: i1) -> i32 {{
+  %m = memref.alloc() : memref<i32, {LDS}>
+  memref.store %x, %m[] : memref<i32, {LDS}>
+  scf.if %again {{ %no = arith.constant false %y = func.call @recurse(%x, %no) : (i32, i1) -> i32 }}
+  %kept = memref.load %m[] : memref<i32, {LDS}>
+  return %kept : i32
+}}"""
 DMA = f"{MATRIX}; memref<4x6xi32, 1>; memref<1xi32>"
 HEAP = "a kernel has no heap"
 ROWS = [
@@ -274,6 +294,10 @@ ROWS = [
     refused("memref.alloc", "in a loop, and stored in another buffer", *kept_in_table("memref<i32>", "memref<i32>"), HEAP),
     refused("memref.alloc", "in a loop, and stored without its rank", *kept_in_table("memref<i32>", "memref<*xi32>"), HEAP),
     refused("memref.alloc", "LDS that a loop hands to its next trip", "i32 -> i32", CARRIED, "in use the next time"),
+    refused("memref.alloc", "LDS in a function that calls itself", "i32; i1 -> i32", "%r = func.call @recurse(%a, %b) : (i32, i1) -> i32", "in use the next time", beside=RECURSIVE),
+    row_of("memref.alloc memref.alloca", "strides and an offset", padded("alloc", LDS), padded("alloca", PRIVATE)),
+    refused("memref.alloca", "any other layout", "i32 -> i32", f"%m = memref.alloca() : {SWIZZLED}\nmemref.store %a, %m[%t, %t] : {SWIZZLED}\n%r = memref.load %m[%t, %c0] : {SWIZZLED}", "more than strides"),
+    refused("memref.alloca", "handed to a loop's next trip", "i32 -> i32", CARRIED.replace(f", {LDS}", "").replace("alloc(", "alloca("), "ends with its trip"),
     row_of("memref.alloca", "a static size; private, LDS", scratch("alloca"), scratch("alloca", PRIVATE, "{alignment = 64}"), scratch("alloca", LDS), scratch("alloca", "5")),
     row_of("memref.alloca", "a dynamic size", Case("i32 -> i32", "%n = arith.addi %t, %c1 : index\n%m = memref.alloca(%n) : memref<?xi32>\nmemref.store %a, %m[%t] : memref<?xi32>\n%j = arith.minui %t, %c9 : index\n%r = memref.load %m[%j] : memref<?xi32>", lambda t, a: a)),
     row_of("memref.alloca_scope memref.alloca_scope.return", "with branches inside", SCOPE),
