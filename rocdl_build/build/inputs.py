@@ -4,6 +4,8 @@ import contextlib
 from pathlib import Path
 
 from rocdl_build import limits
+from rocdl_build.cache.identity import content_digest
+from rocdl_build.cache.store import default_folder
 from rocdl_build.digests import Digest, digest, file_digest
 from rocdl_build.errors import BuildError, ConfigError, Diagnostic
 from rocdl_build.files import read_limited, shown
@@ -14,12 +16,26 @@ class Inputs:
 
     def __init__(self) -> None:
         self._digests: dict[Path, Digest] = {}
+        self._outside: dict[Path, Digest] = {}
 
     def digest(self, path: Path) -> Digest:
         """Raises ConfigError."""
         if path not in self._digests:
             self._digests.setdefault(path, digest(read_limited(path, limits.SOURCE_BYTES)))
         return self._digests[path]
+
+    def outside_digest(self, path: Path) -> Digest:
+        """For Rule.outside_inputs. Empty if the file cannot be read, so that only running the rule fails."""
+        if path not in self._outside and (content := _outside_digest(path)):
+            self._outside.setdefault(path, content)
+        return self._outside.get(path, "")
+
+    def check_outside(self, path: Path) -> None:
+        """Raises ConfigError if it cannot be read, and BuildError if it is no longer as it was first seen."""
+        if not (content := _outside_digest(path)):
+            raise ConfigError("cannot read the file" if path.exists() else "there is no such file", shown(path))
+        if content != self.outside_digest(path):
+            raise _changed(path)
 
     def can_read(self, path: Path) -> bool:
         with contextlib.suppress(ConfigError):
@@ -33,5 +49,16 @@ class Inputs:
     def read(self, path: Path) -> bytes:
         data = read_limited(path, limits.SOURCE_BYTES)
         if digest(data) != self.digest(path):
-            raise BuildError([Diagnostic("error", "the file changed during the build; build again", shown(path))])
+            raise _changed(path)
         return data
+
+
+def _outside_digest(path: Path) -> Digest:
+    try:
+        return content_digest(path, default_folder()) if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def _changed(path: Path) -> BuildError:
+    return BuildError([Diagnostic("error", "the file changed during the build; build again", shown(path))])

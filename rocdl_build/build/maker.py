@@ -104,7 +104,11 @@ class Maker:
             self.made.add(rule.name)
             if run := rule.back_end_run:
                 self.back_end_runs.add(run)
-            return recipe.make(_Tools(self, rule))
+            self._check_outside_inputs(rule)
+            reply = recipe.make(_Tools(self, rule))
+            # Or the result of other content would be stored under this key.
+            self._check_outside_inputs(rule)
+            return reply
 
         try:
             if recipe.kept == "nowhere":
@@ -115,11 +119,19 @@ class Maker:
             diagnostics = self.locate(rule, error.diagnostics) if is_about_input else error.diagnostics
             raise RuleFailed(diagnostics, error.job) from None
 
+    def _check_outside_inputs(self, rule: AnyRule) -> None:
+        for path in rule.outside_inputs:
+            self.known.inputs.check_outside(path)
+
 
 @dataclass(frozen=True)
 class _Tools:
     maker: Maker
     rule: AnyRule
+
+    @property
+    def timeout(self) -> float:
+        return self.maker.services.timeout
 
     def read(self, content: Digest) -> bytes:
         return self.maker.read(self.rule, content)

@@ -51,6 +51,9 @@ class Outcomes:
     def input_digest(self, path: Path) -> Digest:
         return self.inputs.digest(path)
 
+    def outside_digest(self, path: Path) -> Digest:
+        return self.inputs.outside_digest(path)
+
     def read_input(self, path: Path) -> bytes:
         return self.inputs.read(path)
 

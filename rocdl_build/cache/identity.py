@@ -42,10 +42,11 @@ def _wheel(site: Path, distribution: str, library: str) -> str | None:
 
 
 def _contents(paths: list[Path], cache: Path) -> str:
-    return key_of(sorted((path.name if len(paths) > 1 else "", _file(path, cache)) for path in paths))
+    return key_of(sorted((path.name if len(paths) > 1 else "", content_digest(path, cache)) for path in paths))
 
 
-def _file(path: Path, cache: Path) -> str:
+def content_digest(path: Path, cache: Path) -> str:
+    """Of a file of any size. A large one is read only once for as long as it stays as it is. Raises OSError."""
     status = os.stat(path)
     if status.st_size < _WORTH_REMEMBERING:
         return digest(path.read_bytes())

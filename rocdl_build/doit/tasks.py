@@ -80,7 +80,7 @@ class TaskMaker:
 
     def _file_deps(self, rule: AnyRule, parents_files: Sequence[str]) -> set[str]:
         used = [self.output_path(name) for name in parents_files if is_output(name) and rule.depends_on(name)]
-        return {*used, *map(self._input_path, rule.inputs)}
+        return {*used, *map(self._input_path, (*rule.inputs, *rule.outside_inputs))}
 
     def _task(self, rule: AnyRule, targets: Sequence[str], parents_files: Sequence[str], owner: str = "") -> Task:
         group, is_member, _ = rule.name.partition(":")

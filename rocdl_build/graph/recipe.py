@@ -3,7 +3,7 @@
 import functools
 import typing
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import ClassVar, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 
@@ -34,6 +34,10 @@ class Part:
 class Tools(Protocol):
     """All that a recipe may use, so that nothing outside it can reach its result."""
 
+    @property
+    def timeout(self) -> float:
+        """The seconds that a program of the user's may take."""
+
     def read(self, content: Digest) -> bytes:
         """An input file, or a part of an earlier result."""
 
@@ -42,9 +46,11 @@ class Tools(Protocol):
 
 
 class Recipe(msgspec.Struct, Generic[R_co], frozen=True, kw_only=True):
-    """Each field of a subclass is annotated with a Part."""
+    """Each field is annotated with a Part, or named in `not_parts` if it has no bearing on the result."""
 
-    # See Job.apart. It has no bearing on the result, so it is no Part.
+    not_parts: ClassVar[tuple[str, ...]] = ("apart",)
+
+    # See Job.apart.
     apart: bool = False
 
     @property
@@ -76,7 +82,7 @@ class Recipe(msgspec.Struct, Generic[R_co], frozen=True, kw_only=True):
 @functools.cache
 def _parts(kind: type[Recipe[Result]]) -> dict[str, Part]:
     hints = typing.get_type_hints(kind, include_extras=True)
-    return {name: hints[name].__metadata__[-1] for name in kind.__struct_fields__ if name != "apart"}
+    return {name: hints[name].__metadata__[-1] for name in kind.__struct_fields__ if name not in kind.not_parts}
 
 
 def _tell(part: Part, old: str | None, new: str) -> list[str]:
