@@ -18,6 +18,7 @@ from rocdl_build.protocol import STEP_LIMIT, Job, Reply, Runnable, RunSettings, 
 from rocdl_build.runtime.kernels import Kernels
 from rocdl_build.spec import chips
 from rocdl_build.spec.formats import ToolchainTable
+from rocdl_build.spec.libraries import mlir_libraries
 from rocdl_build.spec.origin import Origin, flag
 from rocdl_build.spec.project import MANIFEST_FILE
 from rocdl_build.spec.toolchain import find_toolchain
@@ -69,6 +70,7 @@ def read_runnable(folder: Path, kernel: str, chip: str | None) -> Runnable:
         device_ir=read_limited(folder / layout.device_ir_file(home), _LARGEST),
         host_ir=_output(folder, last_stage, manifest),
         places=read_limited(folder / layout.places_file(kernel), _LARGEST),
+        libraries=tuple(map(str, mlir_libraries(Path(file.name) for file in manifest.kernels[kernel].link))),
     )
 
 

@@ -20,6 +20,8 @@ from rocdl_build.plan.stages import Action
 # The names under which locations refer to the user's file and to its normalised copy.
 SOURCE = "<source>"
 NORMALISED = "00-input.mlir"
+# Matches the result of `library_place`.
+LIBRARY = re.compile(r"<library-(\d+)>")
 
 # File, line and column.
 Place = tuple[str, int, int]
@@ -183,6 +185,8 @@ class ParseJob(Job[Parsed], frozen=True, tag="parse"):
     keep_targets: bool
     # Which of the source's inputs, if it holds several.
     part: int | None = None
+    # The MLIR files among the kernel's `link` files.
+    libraries: tuple[bytes, ...] = ()
 
 
 class StageJob(Job[Lowered], frozen=True, tag="stage"):
@@ -246,6 +250,8 @@ class Runnable(Struct, frozen=True):
     device_ir: bytes
     host_ir: bytes
     places: bytes
+    # The names of ParseJob.libraries, for messages.
+    libraries: tuple[str, ...] = ()
 
     @property
     def chip(self) -> str:
@@ -357,8 +363,13 @@ class JobFailed(BuildError):
         self.job = job if failure.cause in ("crash", "bug") else None
 
 
+def library_place(position: int) -> str:
+    """What a worker calls one of ParseJob.libraries."""
+    return f"<library-{position}>"
+
+
 def link_place(position: int) -> str:
-    """What a worker calls one of the kernel's `link` files, whose own names are in no key."""
+    """What a worker calls one of the kernel's LLVM `link` files, whose own names are in no key."""
     return f"link-{position:03}"
 
 

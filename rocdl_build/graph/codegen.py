@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -26,6 +27,7 @@ from rocdl_build.protocol import (
     Reply,
     link_place,
 )
+from rocdl_build.spec.libraries import llvm_libraries
 
 
 class ModuleRecipe(Recipe[R], frozen=True):
@@ -87,6 +89,10 @@ class BackEnd:
     def folder(self) -> str:
         return f"{self.source.folder}/{self.plan.target.folder}"
 
+    @property
+    def linked(self) -> tuple[Path, ...]:
+        return llvm_libraries(self.source.kernel.link)
+
     def rules(self, kind: type["ModuleRule[R]"], group: str, known: Known) -> list["ModuleRule[R]"]:
         """One of this kind for each gpu module."""
         modules = known.result(self.before).device_modules
@@ -96,7 +102,7 @@ class BackEnd:
                 # All that it can leave there is a reproducer, and each module needs a place for its own.
                 folder=self.folder if len(modules) == 1 else f"{self.folder}/{module}.crash",
                 parents=(self.before,),
-                inputs=self.source.kernel.link,
+                inputs=self.linked,
                 target_id=self.plan.target.id,
                 back_end=self,
                 module=module,
@@ -114,7 +120,7 @@ class BackEnd:
     def by_symbol(self, module: str, diagnostics: Iterable[Diagnostic], known: Known) -> Iterator[Diagnostic]:
         """Turns "@function" into that function's place, and a worker's name for a linked file into the user's."""
         device = known.result(self.before).device_modules[module]
-        linked = {link_place(position): shown(path) for position, path in enumerate(self.source.kernel.link)}
+        linked = {link_place(position): shown(path) for position, path in enumerate(self.linked)}
         for item in diagnostics:
             if item.file in linked:
                 yield msgspec.structs.replace(item, file=linked[item.file])

@@ -34,6 +34,7 @@ class TestRecipe(Recipe[Tested], frozen=True):
     record: Annotated[TargetRecord, Part("an option or a signature", only_alone=True)]
     target: Annotated[str, Part("target", "value")]
     source: Annotated[str, Part("the source's name")]
+    libraries: Annotated[tuple[str, ...], Part("a library's name")]
     # Only failures and warnings have places. A failure is not kept, and a warning is placed anew each time.
     places: Annotated[Digest, Part("the source's layout", in_key=False, only_alone=True)]
     check: Annotated[CheckFunction | None, Part("check")]
@@ -56,6 +57,7 @@ class TestRecipe(Recipe[Tested], frozen=True):
             device_ir=tools.read(self.device_ir),
             host_ir=tools.read(self.host_ir),
             places=tools.read(self.places),
+            libraries=self.libraries,
         )
         files = {name: tools.read(content) for name, content in self.files.items()}
         try:
@@ -88,6 +90,7 @@ class TestRule(Rule[Tested]):
             record=target_record(target, known),
             target=target.id,
             source=self._name_of(target.kernel.source),
+            libraries=tuple(map(self._name_of, target.source.libraries)),
             places=known.result(target.source).places,
             check=CheckFunction(self._name_of(test.check.file), test.check.function) if test.check else None,
             check_lines={} if test.check else _check_lines(target.kernel, known),
@@ -104,7 +107,7 @@ class TestRule(Rule[Tested]):
 
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
         kernel = self.target.kernel
-        paths = {self._name_of(path): path for path in (kernel.source, *self.inputs)}
+        paths = {self._name_of(path): path for path in (kernel.source, *self.target.source.libraries, *self.inputs)}
         title = f"test {self.test.name}" + ("" if kernel.name == self.test.name else f" of {kernel.name}")
         in_our_files = (
             msgspec.structs.replace(item, file=shown(paths[item.file])) if item.file in paths else item

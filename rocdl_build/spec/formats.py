@@ -59,7 +59,7 @@ class KernelTable(OpenTable, frozen=True):
     source: Annotated[str, Meta(description="Builds this file under the table's name.")] | None = None
     chips: Annotated[Names, Meta(description="Replaces the project's chips.")] | None = None
     pipeline: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
-    link: Annotated[Names, Meta(description="LLVM bitcode or IR files to link.")] = []
+    link: Annotated[Names, Meta(description="MLIR, LLVM bitcode or LLVM IR files to link.")] = []
     matrix: Annotated[dict[str, Value], Meta(description="Option values; each mix is a variant.")] = {}
     budget: BudgetTable = BudgetTable()
     output: OutputTable = OutputTable()

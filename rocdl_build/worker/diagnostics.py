@@ -6,7 +6,7 @@ import os
 import re
 
 from rocdl_build.errors import Diagnostic, Severity
-from rocdl_build.protocol import NORMALISED, SOURCE, Place, symbol_place
+from rocdl_build.protocol import LIBRARY, NORMALISED, SOURCE, Place, symbol_place
 from rocdl_build.spec import shipped
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
@@ -38,7 +38,8 @@ def _file_locations(location: ir.Location) -> list[ir.FileLineColLoc]:
 
 def place(location: ir.Location) -> Place:
     found = [(item.filename, item.start_line, item.start_col) for item in _file_locations(location)]
-    return next((item for item in found if item[0] in (SOURCE, NORMALISED)), found[0] if found else ("", 0, 0))
+    ours = [item for item in found if item[0] in (SOURCE, NORMALISED) or LIBRARY.fullmatch(item[0])]
+    return next(iter(ours or found), ("", 0, 0))
 
 
 def place_of_op(op: Op) -> Place:

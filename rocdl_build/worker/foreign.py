@@ -38,9 +38,9 @@ def _unknown_dialect(item: Diagnostic, source: bytes) -> str | None:
     return dialects[-1].decode() if dialects else None
 
 
-def explain_parse_errors(source: bytes, log: Log) -> None:
+def explain_parse_errors(source: bytes, log: Log, file: str = SOURCE) -> None:
     for position, item in enumerate(log.items):
-        if item.file == SOURCE and (dialect := _unknown_dialect(item, source)):
+        if item.file == file and (dialect := _unknown_dialect(item, source)):
             unknown = f"'{dialect}' is a foreign dialect, or a misspelt one: the pinned MLIR does not have it"
             log.items[position] = msgspec.structs.replace(item, message=_about(dialect) or unknown, notes=())
 

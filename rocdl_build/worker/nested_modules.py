@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Container
 
-from rocdl_build.worker import ops
+from rocdl_build.worker import ops, symbols
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, Refusal, at_op
 from rocdl_build.worker.ops import Op
@@ -57,36 +57,20 @@ def _share_layout(module: Op, inner_modules: list[Op]) -> None:
             module.attributes[_LAYOUT] = layout
 
 
-def _symbols(module: Op) -> dict[str, Op]:
-    return {ops.symbol(op): op for op in ops.children(module) if "sym_name" in op.attributes}
-
-
-def _is_declaration(op: Op) -> bool:
-    if op.name == "memref.global":
-        return "initial_value" not in op.attributes
-    if op.name == "llvm.mlir.global":
-        return "external" in str(op.attributes["linkage"]) and "value" not in op.attributes and not ops.has_body(op)
-    return op.name in ("func.func", "llvm.func") and not ops.has_body(op)
-
-
-def _kind(op: Op) -> list[str]:
-    return [op.name, *(str(ops.attributes(op).get(name)) for name in ("function_type", "type", "global_type"))]
-
-
 def _settle_names(outer: Op, inner: Op, log: Log) -> None:
     """A name stays with its first definition. A declaration keeps its name, since that is all it has."""
-    earlier, later = _symbols(outer), _symbols(inner)
-    taken = {*earlier, *later, *(name for other in _inner_modules(outer) for name in _symbols(other))}
+    earlier, later = symbols.by_name(outer), symbols.by_name(inner)
+    taken = {*earlier, *later, *(name for other in _inner_modules(outer) for name in symbols.by_name(other))}
     for name, second in later.items():
         if (first := earlier.get(name)) is None:
             continue
-        if not (_is_declaration(first) or _is_declaration(second)):
+        if not (symbols.is_declaration(first) or symbols.is_declaration(second)):
             taken.add(_rename(second, taken, log))
-        elif _kind(first) != _kind(second):
+        elif symbols.kind(first) != symbols.kind(second):
             raise Refusal(
                 second, f"another module has '{name}' with another type, and one only declares it; rename one"
             )
-        elif _is_declaration(second):
+        elif symbols.is_declaration(second):
             second.erase()
         else:
             first.erase()

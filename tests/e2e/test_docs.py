@@ -27,6 +27,8 @@ def test_the_page_runs(space, page):
     for language, text in blocks(page):
         if language in ("toml", "python", "yaml"):
             space.write(re.match(r"# (\S+)", text)[1], text)
+        elif language == "mlir" and (named := re.match(r"// (\S+\.mlir\S*)\n", text)):
+            space.write(named[1], text)
         for command in re.findall(r"^\$ (.*)", text, re.M) if language == "console" else ():
             done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"

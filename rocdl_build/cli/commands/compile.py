@@ -9,6 +9,8 @@ import msgspec
 from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
+from rocdl_build.errors import ConfigError
+from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import OutputTable
 from rocdl_build.spec.project import ProjectSpec, single_file_project
 from rocdl_build.spec.toml_file import keys_of
@@ -20,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser, needs_output: bool = True) ->
     add("--chip", action="append", default=[], metavar="NAME", help="a chip, product, target ID or family")
     add("-o", "--output", type=shared.path, required=needs_output, metavar="DIR", help="where outputs go")
     add("--pipeline", metavar="NAME", help="a shipped pipeline or a .toml file (default: rocdl)")
+    add("--link", action="append", default=[], type=shared.path, metavar="FILE", help="a .mlir, .ll or .bc library")
     shared.add_set(parser)
     add("--emit", action="append", default=[], choices=keys_of(OutputTable), help="turn on a key of [output]")
     add("--no-bundle", action="store_true", help="write no offload bundle")
@@ -32,8 +35,16 @@ def project_of(arguments: argparse.Namespace, directory: Path) -> ProjectSpec:
     project = single_file_project(
         arguments.file, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output
     )
-    kernels = tuple(dataclasses.replace(kernel, after=arguments.after) for kernel in project.kernels)
+    link = tuple(map(_existing, arguments.link))
+    kernels = tuple(dataclasses.replace(kernel, after=arguments.after, link=link) for kernel in project.kernels)
     return dataclasses.replace(project, kernels=kernels)
+
+
+def _existing(library: Path) -> Path:
+    path = located(library)
+    if not path.is_file():
+        raise ConfigError(f"--link: there is no file {shown(path)}")
+    return path
 
 
 def run(arguments: argparse.Namespace) -> int:

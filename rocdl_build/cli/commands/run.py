@@ -17,9 +17,11 @@ from rocdl_build.cli.output import is_terminal, print_diagnostics
 from rocdl_build.doit import runner
 from rocdl_build.errors import ConfigError
 from rocdl_build.executors.local import run_alone
+from rocdl_build.files import shown
 from rocdl_build.loading import read_runnable
 from rocdl_build.protocol import RunSettings, gpu_environment
 from rocdl_build.runtime.host import ProgramRun, run_main
+from rocdl_build.spec.libraries import mlir_libraries
 from rocdl_build.spec.project import ProjectSpec
 
 _DEFAULT_SECONDS = 300
@@ -79,7 +81,8 @@ def _build(project: ProjectSpec, arguments: argparse.Namespace) -> bool:
 def _run_built(project: ProjectSpec, arguments: argparse.Namespace) -> ProgramRun:
     (kernel,) = project.kernels
     built = read_runnable(project.directory, kernel.name, kernel.targets[0].id)
-    runnable = msgspec.structs.replace(built, source=str(arguments.file))
+    libraries = tuple(map(shown, mlir_libraries(kernel.link)))
+    runnable = msgspec.structs.replace(built, source=str(arguments.file), libraries=libraries)
     # The job stops the program itself, and so keeps its output. This limit is for the JIT as well.
     run_job = functools.partial(run_alone, table=project.toolchain.chosen, timeout=arguments.timeout + project.timeout)
     return run_main(runnable, RunSettings(arguments.on, environment=gpu_environment()), run_job, arguments.timeout)

@@ -103,7 +103,7 @@ class Simulator:
 
     def _diagnostic(self, severity: Severity, message: str, place: Place, notes: tuple[str, ...] = ()) -> Diagnostic:
         item = Diagnostic(severity, message, *place, notes=notes, targets=(self._runnable.target,))
-        return place_in_source([item], self._runnable.source, self._runnable.places)[0]
+        return place_in_source([item], self._runnable.source, self._runnable.places, self._runnable.libraries)[0]
 
     def _show_place(self, place: Place) -> str:
         item = self._diagnostic("error", "", place)

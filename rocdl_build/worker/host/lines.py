@@ -38,4 +38,4 @@ def _fault(
     suspects = [at_op(op, "error", message) for child in host_code for op in ops.walk(child) if is_to_blame(op)]
     if not suspects or (must_be_alone and len(set(suspects)) > 1):
         return KernelFault(Diagnostic("error", message, runnable.source))
-    return KernelFault(place_in_source(suspects[:1], runnable.source, runnable.places)[0])
+    return KernelFault(place_in_source(suspects[:1], runnable.source, runnable.places, runnable.libraries)[0])

@@ -11,7 +11,8 @@ import msgspec
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Diagnostic
-from rocdl_build.protocol import NORMALISED, Place, Runnable, Tested, TestJob
+from rocdl_build.places import with_library_names
+from rocdl_build.protocol import NORMALISED, SOURCE, Place, Runnable, Tested, TestJob
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.testing.check_function import run_check
 from rocdl_build.worker.testing.check_lines import run_and_match
@@ -51,9 +52,8 @@ def _test(job: TestJob, root: Path) -> list[Diagnostic]:
 
 def _in_normalised_text(warning: Diagnostic, runnable: Runnable) -> Diagnostic:
     """A cached result outlives the source's line numbers."""
-    if warning.file != runnable.source:
-        return warning
-    for line, (_, *place) in msgspec.json.decode(runnable.places, type=dict[int, Place]).items():
-        if place == [warning.line, warning.column]:
+    for line, (file, *place) in msgspec.json.decode(runnable.places, type=dict[int, Place]).items():
+        name = runnable.source if file == SOURCE else with_library_names(file, runnable.libraries)
+        if [name, *place] == [warning.file, warning.line, warning.column]:
             return msgspec.structs.replace(warning, file=NORMALISED, line=line)
     return warning
