@@ -18,7 +18,9 @@ class DeviceHelpers(Rewrite, frozen=True):
         return ("func.call",)
 
     def apply(self, top: Op) -> None:
-        copied = {ops.symbol(op) for module in ops.children(top, "gpu.module") for op in ops.children(module)}
+        # Not the kernels: a host function that launches one often has its name.
+        modules = ops.children(top, "gpu.module")
+        copied = {ops.symbol(op) for module in modules for op in ops.children(module, "func.func")}
         helpers = {ops.symbol(op): op for op in ops.children(top, "func.func") if ops.symbol(op) in copied}
         for name in self._device_only(helpers):
             helpers[name].attributes["sym_visibility"] = ir.StringAttr.get("private")
