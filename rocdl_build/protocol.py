@@ -127,6 +127,8 @@ class Verdict(Result, frozen=True, tag="verdict"):
 class Expansion(Struct, frozen=True):
     passes: str = ""
     refusal: str = ""
+    # The op that it must run on, unless the top module will do.
+    anchor: str = ""
 
 
 class Expanded(Result, frozen=True, tag="expanded"):

@@ -22,6 +22,8 @@ class Standing:
     reasons: dict[str, list[str]]
     # Of the rules that are up to date.
     current: Outcomes
+    # For each spawned rule, the one that spawned it.
+    owners: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,12 @@ class Freshness:
 
     def standing(self, graph: Graph, saved: Mapping[str, Outcome], inputs: Inputs) -> Standing:
         """Runs nothing. A rule whose parents would run is judged by what they gave last time."""
-        standing, last = Standing({}, Outcomes(inputs)), Outcomes(inputs)
+        standing, last = Standing({}, Outcomes(inputs), {}), Outcomes(inputs)
 
         def judge(rule: AnyRule) -> None:
             spawned = rule.spawn(last) if all(map(last.has, rule.parents)) else ()
             for child in spawned:
+                standing.owners[child.name] = rule.name
                 judge(child)
             waits_for = [other.name for other in (*rule.parents, *spawned) if standing.reasons[other.name]]
             outcome, reasons = saved.get(rule.name), []

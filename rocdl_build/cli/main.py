@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from rocdl_build.cli import standard_input
 from rocdl_build.cli.output import print_diagnostics, print_json
 from rocdl_build.errors import TRACEBACK_VARIABLE, Bug, BuildError, ConfigError, Diagnostic, unknown
 from rocdl_build.version import __version__
@@ -27,7 +28,7 @@ COMMANDS = {
     "diff": "compare two manifests",
     "report": "write an HTML page about the build",
     "verify": "check the outputs against a manifest",
-    "import": "turn a --pass-pipeline string into a pipeline file",
+    "import": "turn mlir-opt's passes or a RUN: line into a pipeline file",
     "chips": "list the chips",
     "cache": "show or prune the cache",
     "schema": "print the JSON Schema of a TOML format",
@@ -54,6 +55,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.add_argument("--traceback", action="store_true", help="show where an internal error happened")
             command.set_defaults(run=module.run)
+            if hasattr(module, "arranged"):
+                arguments = [name, *module.arranged(arguments[1:])]
     return parser.parse_args(arguments)
 
 
@@ -86,6 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     finally:
         gc.freeze()  # spares the collection at exit
+    diagnostics = list(standard_input.renamed(diagnostics))
     print_diagnostics(diagnostics)
     if getattr(options, "json", False):
         print_json({"ok": False, "diagnostics": diagnostics})

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import sys
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
+from rocdl_build.cli import standard_input
 from rocdl_build.cli.output import as_json, counted, is_terminal, print_diagnostics
 from rocdl_build.cli.progress import BarListener, LogListener
 from rocdl_build.doit import runner
@@ -61,9 +63,14 @@ def write_summary(result: BuildResult, arguments: argparse.Namespace, more: dict
         print(summary)
 
 
+def build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection, listener: Listener) -> BuildResult:
+    result = runner.run_build(project, options_of(arguments), selection, listener)
+    return dataclasses.replace(result, diagnostics=standard_input.renamed(result.diagnostics))
+
+
 def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
     with progress() as listener:
-        result = runner.run_build(project, options_of(arguments), selection, listener)
+        result = build(project, arguments, selection, listener)
     print_diagnostics(result.diagnostics)
     write_summary(result, arguments, {})
     if not arguments.json:

@@ -27,7 +27,8 @@ class StageRecipe(Recipe[Lowered], frozen=True):
     ir: Annotated[Digest, Part("its input")]
     binaries: Annotated[dict[str, Digest] | None, Part("a code object")]
     kernels: Annotated[tuple[str, ...] | None, Part("what goes to the back end", only_alone=True)]
-    is_last: Annotated[bool, Part("last stage", "value")]
+    # The host code must be lowered by the stage's end.
+    is_last: Annotated[bool, Part("last stage", "value", only_alone=True)]
     dump: Annotated[bool, Part("dump-passes", "value")]
     budget: Annotated[dict[str, int], Part("budget.{}", "values", in_key=False)]
 
@@ -117,7 +118,8 @@ class LastStageRule(StageRule):
     back_end: BackEnd
 
     def recipe(self, known: Known) -> StageRecipe:
-        return msgspec.structs.replace(super().recipe(known), is_last=True, budget=dict(self.back_end.plan.budget))
+        plan = self.back_end.plan
+        return msgspec.structs.replace(super().recipe(known), is_last=not plan.is_device_only, budget=dict(plan.budget))
 
     def code_object_file(self, module: str) -> str:
         return f"{self.folder}/{module}.hsaco"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from rocdl_build.digests import Digest
+from rocdl_build.errors import ConfigError
 from rocdl_build.graph.kernel import KernelRules
 from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, task_name
@@ -40,6 +41,11 @@ class HostRule(OutputRule):
 def rules(kernel: KernelRules) -> list[HostRule]:
     if "host" not in kernel.kernel.outputs:
         return []
+    if any(target.plan.is_device_only for target in kernel.targets):
+        message = (
+            f"'{kernel.kernel.name}' asks for a host object, and the option device-only leaves its host code unlowered"
+        )
+        raise ConfigError(f"{message}; turn one of them off")
     bundle = bundle_rule(kernel)
     name, parents = task_name("host", bundle.folder), (*bundle.parents, bundle)
     return [HostRule(name=name, folder=bundle.folder, parents=parents, kernel=kernel, bundle=bundle)]

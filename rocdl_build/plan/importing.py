@@ -6,6 +6,31 @@ from typing import Any
 from rocdl_build.plan.pass_text import PassCall
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import FORMAT_VERSION
+from rocdl_build.spec.options import DEVICE_ONLY
+
+
+def modernised(calls: Sequence[PassCall]) -> tuple[list[PassCall], list[str]]:
+    """Passes that the pinned MLIR can read, and notes on what has changed."""
+    facts = shipped.mlir_facts()
+    former, attach, back_end = (facts["passes"][key] for key in ("former-back-end", "attach-target", "back-end"))
+    current, notes = [], []
+    for call in calls:
+        options = {}
+        for key, value in call.options.items():
+            if value.startswith("%") and key not in facts["import"]:
+                notes.append(f"dropped {key}={value} from {call.name}: only lit knows its value")
+            elif call.name != former["name"]:
+                options[key] = value
+            elif key in former["options"]:
+                options[former["options"][key]] = value
+            elif value:
+                notes.append(f"dropped {key}= from {call.name}")
+        if call.name == former["name"]:
+            notes.append(f"MLIR has replaced {call.name} with {attach} and {back_end}, so those take its place")
+            current += [PassCall((), attach, options), PassCall((), back_end, {})]
+        else:
+            current.append(call._replace(options=options))
+    return current, notes
 
 
 def pipeline_tables(calls: Sequence[PassCall]) -> tuple[dict[str, Any], list[str]]:
@@ -42,4 +67,7 @@ def pipeline_tables(calls: Sequence[PassCall]) -> tuple[dict[str, Any], list[str
         step = {"run": call.name, "on": anchors[call.nest], "after": next(reversed(steps), None), "with": given}
         count = sum(step["run"] == call.name for step in steps.values())
         steps[f"{call.name}-{count + 1}" if count else call.name] = {key: value for key, value in step.items() if value}
+    if not any(call.name in facts["passes"]["lowering-launches"] and not call.nest for call in calls):
+        options[DEVICE_ONLY.name] = {"default": True}
+        notes.append(f"set {DEVICE_ONLY.name}, since no pass lowers the host's launches; it ends with {back_end}")
     return {"version": FORMAT_VERSION, **({"option": options} if options else {}), "pass": steps}, notes

@@ -7,6 +7,7 @@ from typing import Any
 from rocdl_build.plan.stages import Stage, cut_stages
 from rocdl_build.plan.variables import resolve_variables
 from rocdl_build.spec.chips import Target
+from rocdl_build.spec.options import DEVICE_ONLY
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.project import Kernel
 
@@ -17,6 +18,10 @@ class TargetPlan:
     values: Mapping[str, Any]
     budget: Mapping[str, int]
     stages: tuple[Stage, ...]
+
+    @property
+    def is_device_only(self) -> bool:
+        return bool(self.values[DEVICE_ONLY.name])
 
 
 Matrix = dict[Kernel, tuple[TargetPlan, ...]]

@@ -13,7 +13,7 @@ from rocdl_build.plan.variables import Variables, references, text_of
 from rocdl_build.spec import shipped
 from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.formats import Value
-from rocdl_build.spec.options import as_text
+from rocdl_build.spec.options import DEVICE_ONLY, as_text
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import PLAIN_NAME, Pipeline, Step
 
@@ -89,6 +89,10 @@ def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -
         stretches[-1].used |= used
         if runs:
             stretches[-1].running.append(step)
+        if runs and step.is_back_end:
+            stretches[-1].used.add(DEVICE_ONLY.name)
+            if variables.values[DEVICE_ONLY.name]:
+                break
     filled = [stretch for stretch in stretches if stretch.running]
     stages = tuple(_stage(number, stretch, variables) for number, stretch in enumerate(filled, 1))
     _check_back_end(pipeline, stages)

@@ -42,6 +42,10 @@ class Option:
         return converted
 
 
+# Every pipeline has it, whatever it extends.
+DEVICE_ONLY = Option("device-only", "bool", False, help="End with the back end, and leave the host code unlowered.")
+
+
 def declare_option(name: str, table: OptionTable, origin: Origin) -> Option:
     if table.default is None:
         raise origin.error("an option needs a default")

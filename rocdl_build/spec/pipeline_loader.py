@@ -8,7 +8,7 @@ from rocdl_build.errors import unknown
 from rocdl_build.files import located, read_text, shown
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import STEP_KINDS, GroupTable, OptionTable, StepTable, listed
-from rocdl_build.spec.options import declare_option
+from rocdl_build.spec.options import DEVICE_ONLY, declare_option
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import GROUP_PREFIX, PLAIN_NAME, Group, Pipeline, Step
 from rocdl_build.spec.pipeline_drafts import EDGES, Draft, Drafts
@@ -24,7 +24,7 @@ def load_pipeline(path: Path) -> Pipeline:
             assert origin.file is not None
             frontend = file.frontend or frontend
             files[origin.file] = origin.text
-    options = {
+    options = {DEVICE_ONLY.name: DEVICE_ONLY} | {
         name: declare_option(name, OptionTable(**draft.values), draft.origins[""])
         for name, draft in drafts.options.items()
     }

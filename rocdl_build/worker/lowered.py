@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from rocdl_build.spec import shipped
 from rocdl_build.worker import ops
 from rocdl_build.worker.diagnostics import Log, Refusal, at_op
 from rocdl_build.worker.ops import Op
 
+_WITHOUT_HOST = "the option device-only builds the kernels alone: --set device-only=true"
 _CAST = "builtin.unrealized_conversion_cast"
 
 
@@ -19,7 +22,9 @@ def check(everything: Sequence[Op], side: str, log: Log) -> None:
         if op.name in left:
             left.remove(op.name)
             types = f" from {op.operands[0].type} to {op.results[0].type}" if op.name == _CAST and op.operands else ""
-            log.add(at_op(op, "error", f"{op.name}{types} was left unlowered on the {side}"))
+            error = at_op(op, "error", f"{op.name}{types} was left unlowered on the {side}")
+            is_first_on_host = side == "host" and not log.failed
+            log.add(msgspec.structs.replace(error, notes=(_WITHOUT_HOST,)) if is_first_on_host else error)
     log.stop_on_error()
 
 

@@ -1,6 +1,7 @@
 """rocdl-build compile"""
 
 import argparse
+import contextlib
 import dataclasses
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import msgspec
 
 from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
-from rocdl_build.cli import running
+from rocdl_build.cli import running, standard_input
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import OutputTable
@@ -18,7 +19,7 @@ from rocdl_build.spec.toml_file import keys_of
 
 def add_arguments(parser: argparse.ArgumentParser, needs_output: bool = True) -> None:
     add = parser.add_argument
-    add("file", type=shared.path, metavar="FILE", help="MLIR text or bytecode")
+    add("file", metavar="FILE", help="MLIR text or bytecode, or - for standard input")
     add("--chip", action="append", default=[], metavar="NAME", help="a chip, product, target ID or family")
     add("-o", "--output", type=shared.path, required=needs_output, metavar="DIR", help="where outputs go")
     add("--pipeline", metavar="NAME", help="a shipped pipeline or a .toml file (default: rocdl)")
@@ -30,11 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser, needs_output: bool = True) ->
     running.add_arguments(parser)
 
 
-def project_of(arguments: argparse.Namespace, directory: Path) -> ProjectSpec:
+def source_of(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[Path]:
+    return standard_input.as_file() if arguments.file == "-" else contextlib.nullcontext(shared.path(arguments.file))
+
+
+def project_of(arguments: argparse.Namespace, source: Path, directory: Path) -> ProjectSpec:
     output = msgspec.convert({"bundle": not arguments.no_bundle} | dict.fromkeys(arguments.emit, True), OutputTable)
-    project = single_file_project(
-        arguments.file, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output
-    )
+    project = single_file_project(source, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output)
     link = tuple(map(_existing, arguments.link))
     kernels = tuple(dataclasses.replace(kernel, after=arguments.after, link=link) for kernel in project.kernels)
     return dataclasses.replace(project, kernels=kernels)
@@ -48,4 +51,6 @@ def _existing(library: Path) -> Path:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return running.run_build(project_of(arguments, arguments.output), arguments, Selection(until=arguments.until))
+    with source_of(arguments) as source:
+        project = project_of(arguments, source, arguments.output)
+        return running.run_build(project, arguments, Selection(until=arguments.until))

@@ -2,8 +2,11 @@
 
 import argparse
 import contextlib
+import dataclasses
 import itertools
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from rocdl_build.build.outcomes import Outcomes
@@ -13,11 +16,14 @@ from rocdl_build.build.services import RunOptions
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli.output import print_json
 from rocdl_build.doit.state import read_outcomes
+from rocdl_build.errors import ConfigError
 from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.plan import drawing
 from rocdl_build.plan.pass_text import TOP
 from rocdl_build.plan.stages import Action
+from rocdl_build.spec.formats import OutputTable
 from rocdl_build.spec.pipeline import Step
+from rocdl_build.spec.project import ProjectSpec, find_project_file, load_project, single_file_project
 
 _VERDICTS = {True: "ran", False: "skipped", None: ""}
 
@@ -25,15 +31,21 @@ _VERDICTS = {True: "ran", False: "skipped", None: ""}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_project(parser)
     shared.add_selection(parser)
+    parser.add_argument("--pipeline", metavar="NAME", help="show this one instead; with --chip it needs no project")
     formats = ["text", "pass-pipeline", "mermaid", "dot"]
     parser.add_argument("--format", choices=formats, default="text", help="each shows the first selected target")
     shared.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with contextlib.closing(Build(shared.project_of(arguments), RunOptions(use_remote=False))) as build:
-        targets = Selection(arguments.kernel, arguments.chip).targets(build.graph)
-        current = build.standing(read_outcomes(build.folder)).current
+    with tempfile.TemporaryDirectory(prefix="rocdl-build-") as scratch:
+        if arguments.pipeline is None:
+            project, selection = shared.project_of(arguments), Selection(arguments.kernel, arguments.chip)
+        else:
+            project, selection = _with_other_pipeline(arguments, Path(scratch)), Selection(arguments.kernel)
+        with contextlib.closing(Build(project, RunOptions(use_remote=False))) as build:
+            targets = selection.targets(build.graph)
+            current = build.standing(read_outcomes(build.folder)).current
     first = targets[0]
     if arguments.json:
         print_json({"plans": [_as_data(target, current) for target in targets]})
@@ -50,6 +62,41 @@ def run(arguments: argparse.Namespace) -> int:
         draw = drawing.mermaid if arguments.format == "mermaid" else drawing.dot
         print(draw(first.kernel.pipeline, first.plan.stages))
     return 0
+
+
+def _with_other_pipeline(arguments: argparse.Namespace, scratch: Path) -> ProjectSpec:
+    """The project's kernels and settings if there is one, and else an empty source. `--chip` can name any chip."""
+    project = _project_if_any(arguments)
+    (source := scratch / "source.mlir").touch()
+    chips = arguments.chip or ([project.kernels[0].targets[0].id] if project else [])
+    if not chips:
+        raise ConfigError("--pipeline: there is no project here, so name a target with --chip")
+    output = OutputTable(bundle=False)
+    alone = single_file_project(source, chips, scratch / "build", arguments.pipeline, dict(arguments.set), output)
+    if project is None:
+        return alone
+    (model,) = alone.kernels
+    kernels = tuple(
+        dataclasses.replace(
+            kernel,
+            pipeline=model.pipeline,
+            targets=model.targets if arguments.chip else kernel.targets,
+            layers=(*kernel.layers, *model.layers),
+            outputs=model.outputs,
+        )
+        for kernel in project.kernels
+    )
+    return dataclasses.replace(project, kernels=kernels, pipelines=alone.pipelines, tests=())
+
+
+def _project_if_any(arguments: argparse.Namespace) -> ProjectSpec | None:
+    try:
+        file = find_project_file(arguments.project)
+    except ConfigError:
+        if arguments.project or arguments.kernel:
+            raise
+        return None
+    return load_project(file)
 
 
 def _as_data(target: TargetRules, current: Outcomes) -> dict[str, Any]:

@@ -11,10 +11,9 @@ import msgspec
 
 from rocdl_build.build.result import Listener
 from rocdl_build.build.selection import Selection
-from rocdl_build.cli import running
+from rocdl_build.cli import running, standard_input
 from rocdl_build.cli.commands import compile as compiling
 from rocdl_build.cli.output import is_terminal, print_diagnostics
-from rocdl_build.doit import runner
 from rocdl_build.errors import ConfigError
 from rocdl_build.executors.local import run_alone
 from rocdl_build.files import shown
@@ -51,11 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         arguments.json = False  # or this error would be printed there too
         raise ConfigError("--json: standard output is the program's alone; use --summary FILE")
-    with tempfile.TemporaryDirectory(prefix="rocdl-build-") as folder:
-        project = compiling.project_of(arguments, arguments.output or Path(folder))
+    with tempfile.TemporaryDirectory(prefix="rocdl-build-") as folder, compiling.source_of(arguments) as source:
+        project = compiling.project_of(arguments, source, arguments.output or Path(folder))
         if (count := len(project.kernels)) > 1:
             message = f"the file holds {count} inputs between `// -----` lines, and a program is one; split the file"
-            raise ConfigError(message, str(arguments.file))
+            raise ConfigError(message, _name_of_source(arguments))
         if len(targets := project.kernels[0].targets) > 1:
             names = ", ".join(target.id for target in targets)
             raise ConfigError(f"--chip: a program runs on one target, and this selects {names}")
@@ -68,11 +67,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if program.ok else 1
 
 
+def _name_of_source(arguments: argparse.Namespace) -> str:
+    return standard_input.NAME if arguments.file == "-" else str(Path(arguments.file))
+
+
 def _build(project: ProjectSpec, arguments: argparse.Namespace) -> bool:
     """A log gets no progress lines, so that a run with nothing to say says nothing."""
     with running.progress() as progress:
         listener = progress if is_terminal(sys.stderr) else Listener()
-        result = runner.run_build(project, running.options_of(arguments), Selection(), listener)
+        result = running.build(project, arguments, Selection(), listener)
     print_diagnostics(result.diagnostics)
     running.write_summary(result, arguments, {})
     return result.ok
@@ -82,7 +85,7 @@ def _run_built(project: ProjectSpec, arguments: argparse.Namespace) -> ProgramRu
     (kernel,) = project.kernels
     built = read_runnable(project.directory, kernel.name, kernel.targets[0].id)
     libraries = tuple(map(shown, mlir_libraries(kernel.link)))
-    runnable = msgspec.structs.replace(built, source=str(arguments.file), libraries=libraries)
+    runnable = msgspec.structs.replace(built, source=_name_of_source(arguments), libraries=libraries)
     # The job stops the program itself, and so keeps its output. This limit is for the JIT as well.
     run_job = functools.partial(run_alone, table=project.toolchain.chosen, timeout=arguments.timeout + project.timeout)
     return run_main(runnable, RunSettings(arguments.on, environment=gpu_environment()), run_job, arguments.timeout)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from rocdl_build.protocol import HostCalled, HostCallJob
 from rocdl_build.runtime.device import open_device
+from rocdl_build.spec.options import DEVICE_ONLY
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.dispatch import new_context
 from rocdl_build.worker.host import jit, lines, runner_utils
@@ -37,6 +38,8 @@ def run(job: HostCallJob, folder: Folder) -> NoReturn:
 
 
 def _run(job: HostCallJob, reporter: Reporter) -> HostCalled:
+    if job.runnable.record.options.get(DEVICE_ONLY.name):
+        raise Fault("host code cannot run, since the option device-only leaves it unlowered; turn that off")
     name, program = job.function or "main", jit.Program(job.runnable)
     function = _main(program) if job.function is None else program.defined.get(name)
     if function is None:
