@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "remark"]
 TRACEBACK_VARIABLE = "ROCDL_BUILD_TRACEBACK"
 
 
@@ -22,6 +22,8 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     stage: str = ""
     targets: tuple[str, ...] = ()
+    # What a step printed, to be shown as it is.
+    output: str = ""
 
     def headline(self) -> str:
         place = "".join(f":{number}" for number in (self.line, self.column) if number)
@@ -30,8 +32,11 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
         suffix = f" [{'; '.join(filter(None, context))}]" if any(context) else ""
         return f"{prefix}: {self.severity}: {self.message}{suffix}"
 
+    def details(self) -> list[str]:
+        return [*self.output.splitlines(), *(f"  note: {note}" for note in self.notes)]
+
     def __str__(self) -> str:
-        return "\n".join([self.headline(), *(f"  note: {note}" for note in self.notes)])
+        return "\n".join([self.headline(), *self.details()])
 
 
 class ConfigError(Exception):
@@ -94,15 +99,21 @@ def is_switched_on(variable: str) -> bool:
 
 def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Fold messages that differ only in their target into one, in source order."""
-    groups: dict[tuple[str, int, int, str, str], list[Diagnostic]] = {}
+    groups: dict[tuple[str, int, int, str, str, str], list[Diagnostic]] = {}
     for item in diagnostics:
-        groups.setdefault((item.file, item.line, item.column, item.severity, item.message), []).append(item)
+        same = (item.file, item.line, item.column, item.severity, item.message, item.output)
+        groups.setdefault(same, []).append(item)
     merged = []
-    for _, group in sorted(groups.items()):
+    for group in groups.values():
         first = min(group, key=lambda item: item.targets)
         targets = sorted({name for item in group for name in item.targets}, key=lambda name: (len(name), name))
         merged.append(msgspec.structs.replace(first, targets=tuple(targets)))
-    return merged
+    return sorted(merged, key=_order)
+
+
+def _order(item: Diagnostic) -> tuple[str, int, int, str, str]:
+    """What the steps of one stage printed stays in the order in which they ran."""
+    return item.file, item.line, item.column, item.severity, item.stage if item.output else item.message
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

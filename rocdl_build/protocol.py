@@ -1,7 +1,7 @@
 """The messages between a build and its workers: one tagged struct for each job and each result.
 
-A job holds content, never a path into the project. A result names its content by digest, which keeps it small enough
-for doit's state; the bytes travel beside it, in the reply.
+A job holds content. Only its Surroundings can hold a path, which ties it to this machine. A result names its content
+by digest, which keeps it small enough for doit's state; the bytes travel beside it, in the reply.
 """
 
 import os
@@ -31,6 +31,7 @@ Signatures = dict[str, tuple[str, ...]]
 ASSERT_MARK = "cf.assert: "
 # The trips that the simulator lets one loop make.
 STEP_LIMIT = 250_000
+_COMMAND_GRACE_SECONDS = 5
 ListingKind = Literal["assembly", "llvm-ir"]
 
 
@@ -170,15 +171,39 @@ AnyResult = Parsed | Lowered | Compiled | Blamed | Listing | Files | Verdict | E
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
+class Surroundings(Struct, frozen=True):
+    """What a step needs besides its action and the IR."""
+
+    # Its `inputs`: the content of those that travel, by name, and the digests of the rest, by path.
+    copies: dict[str, bytes] = {}
+    in_place: dict[str, Digest] = {}
+    # For a command. The program is among `in_place` too, and the seconds count from the start of the job.
+    program: str = ""
+    folder: str = ""
+    timeout: float = 0.0
+
+
+class Reader(Struct, frozen=True):
+    """The command that turns a source into IR that we can parse."""
+
+    action: Action
+    surroundings: Surroundings
+
+
 class Job(Struct, Generic[R_co], frozen=True, kw_only=True, tag_field="kind"):
     """The tag is the name of the job's file in worker/jobs/."""
 
     # The job may leave state behind, so it runs in a process of its own.
     apart: bool = True
 
+    @property
+    def outside_files(self) -> dict[str, Digest]:
+        """The files of this machine that it runs or reads, by path."""
+        return {}
+
     def time_limit(self, usual: float) -> float:
-        """The seconds after which its worker is stopped."""
-        return usual
+        """The seconds after which its worker is stopped. A command is stopped first, so that it can be named."""
+        return usual + _COMMAND_GRACE_SECONDS if self.outside_files else usual
 
 
 class ParseJob(Job[Parsed], frozen=True, tag="parse"):
@@ -189,6 +214,11 @@ class ParseJob(Job[Parsed], frozen=True, tag="parse"):
     part: int | None = None
     # The MLIR files among the kernel's `link` files.
     libraries: tuple[bytes, ...] = ()
+    reader: Reader | None = None
+
+    @property
+    def outside_files(self) -> dict[str, Digest]:
+        return self.reader.surroundings.in_place if self.reader else {}
 
 
 class StageJob(Job[Lowered], frozen=True, tag="stage"):
@@ -200,6 +230,12 @@ class StageJob(Job[Lowered], frozen=True, tag="stage"):
     kernels: tuple[str, ...] | None = None
     is_last: bool = False
     dump: bool = False
+    # By step.
+    surroundings: dict[str, Surroundings] = {}
+
+    @property
+    def outside_files(self) -> dict[str, Digest]:
+        return {path: content for each in self.surroundings.values() for path, content in each.in_place.items()}
 
 
 class BackEndInput(Struct, frozen=True):

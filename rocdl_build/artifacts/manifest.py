@@ -51,6 +51,8 @@ class KernelRecord(msgspec.Struct, frozen=True):
     pipeline: Input
     link: tuple[Input, ...]
     targets: dict[str, TargetRecord]
+    # By step: its program and its `inputs`, under the names that the pipeline gives them.
+    step_inputs: dict[str, tuple[Input, ...]] = {}
 
 
 class Manifest(msgspec.Struct, frozen=True):

@@ -44,7 +44,8 @@ class Inputs:
 
     def changed(self) -> list[Path]:
         """The files that are no longer as they were first seen."""
-        return [path for path, seen in self._digests.items() if file_digest(str(path)) != seen]
+        outside = [path for path, seen in self._outside.items() if _outside_digest(path) != seen]
+        return [path for path, seen in self._digests.items() if file_digest(str(path)) != seen] + outside
 
     def read(self, path: Path) -> bytes:
         data = read_limited(path, limits.SOURCE_BYTES)

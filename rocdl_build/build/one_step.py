@@ -22,7 +22,14 @@ def run_one_step(project: ProjectSpec, name: str, services: Services) -> tuple[b
     actions = _actions_named(name, target)
     check_steps(graph, services)
     is_shipped = all(target.kernel.pipeline.steps[action.name].is_shipped for action in actions)
-    source = dataclasses.replace(target.source, keep_targets=True)
+    names = [action.name for action in actions]
+    reading = target.source.reading
+    if reading and reading.actions[0].name not in names:
+        reading = None
+    source = dataclasses.replace(target.source, keep_targets=True, reading=reading)
+    later = tuple(action for action in actions if not (reading and action in reading.actions))
+    files = tuple(files for rule in target.stages for files in rule.stage.files if files.step.name in names)
+    stage = Stage(1, "step", later, False, uses={}, starts_with_back_end=False, is_shipped=is_shipped, files=files)
     rule = StageRule(
         name=name,
         folder=source.folder,
@@ -30,16 +37,18 @@ def run_one_step(project: ProjectSpec, name: str, services: Services) -> tuple[b
         target_id=target.id,
         source=source,
         before=source,
-        stage=Stage(1, "step", actions, shared=False, uses={}, starts_with_back_end=False, is_shipped=is_shipped),
+        stage=stage,
         is_before_back_end=False,
         back_end=None,
         dump=False,
     )
+    source.check_inputs()
+    rule.check_inputs()
     maker = Maker(services, Outcomes(Inputs()))
     maker.ensure(rule)
     warnings = [item for each in (source, rule) for item in maker.locate(each, maker.known.by_name[each.name].warnings)]
     result = maker.known.result(rule)
-    if not result.ran:
+    if not (result.ran or reading):
         warnings.append(Diagnostic("warning", f"'{name}' found none of the ops that it needs, and changed nothing"))
     return maker.read_result(rule, result.text), warnings
 

@@ -5,6 +5,7 @@ from rocdl_build.build.services import Services
 from rocdl_build.digests import key_of
 from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.kernel import KernelRules
+from rocdl_build.graph.step_files import digests
 from rocdl_build.spec.libraries import llvm_libraries
 
 
@@ -14,7 +15,8 @@ def _pack_key(rules: KernelRules, known: Outcomes, services: Services) -> str:
         (target.id, target.plan.values, [rule.stage.actions for rule in target.stages]) for target in rules.targets
     ]
     libraries = [known.input_digest(path) for path in llvm_libraries(rules.kernel.link)]
-    choices = [sorted(rules.kernel.outputs), services.options.dump_passes]
+    read_by_steps = [digests(rule.stage.files, known) for target in rules.targets for rule in target.stages]
+    choices = [sorted(rules.kernel.outputs), services.options.dump_passes, read_by_steps]
     return key_of(["pack", services.identity_key, known.result(rules.source).ir, plans, libraries, choices])
 
 

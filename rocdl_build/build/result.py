@@ -23,6 +23,8 @@ class BuildResult:
     remote_hits: int
     remote_uploads: int
     seconds: float
+    # The files that `--until STEP` wrote.
+    stopped_at: tuple[Path, ...] = ()
 
 
 class Listener:

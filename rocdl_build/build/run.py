@@ -22,8 +22,10 @@ from rocdl_build.build.test_results import LastResults, TestResult, result_of
 from rocdl_build.digests import digest, key_of
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
+from rocdl_build.graph.graph import with_ancestors
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.source import SourceRule
+from rocdl_build.graph.stage import StageRule
 from rocdl_build.protocol import Job, Result
 from rocdl_build.reproducer import encode_reproducer
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
@@ -46,6 +48,8 @@ class Build:
         self._reasons: dict[str, list[str]] = {}
         # Each spawned rule, and the one that spawned it.
         self._spawned: dict[str, tuple[AnyRule, AnyRule]] = {}
+        # They need not be in the graph: `--until STEP` makes rules of its own.
+        self._goals: dict[str, AnyRule] = {}
         self._errors: list[Diagnostic] = []
         # By the rule that they are counted with.
         self._errors_of: dict[str, list[Diagnostic]] = collections.defaultdict(list)
@@ -64,6 +68,12 @@ class Build:
         self.project = project
         self.graph = plan_graph(project, self.services)
         check_steps(self.graph, self.services)
+
+    def prepare_for(self, goals: Sequence[AnyRule]) -> None:
+        """For a build without a dodo.py. Raises ConfigError."""
+        self._goals = {rule.name: rule for rule in goals}
+        for rule in with_ancestors(goals):
+            rule.check_inputs()
 
     def lock(self) -> None:
         """Raises ConfigError if the folder cannot be built into."""
@@ -96,10 +106,13 @@ class Build:
     def rule_named(self, name: str) -> AnyRule | None:
         if name in self._spawned:
             return self._spawned[name][0]
-        return self.graph.rules.get(name) or self.graph.tests.get(name)
+        return self.graph.rules.get(name) or self.graph.tests.get(name) or self._goals.get(name)
 
     def is_up_to_date(self, rule: AnyRule, saved: Outcome | None) -> bool:
         """`known` must be ready for the rule."""
+        if not self.services.options.use_cache:
+            self._reasons[rule.name] = ["--no-cache"]
+            return False
         try:
             self._reasons[rule.name] = self._freshness.reasons(rule, saved, self.known)
         except Exception:
@@ -287,6 +300,7 @@ class Build:
             if self.known.has(target.last)
             for module in target.back_end.compiled(self.known)
         }
+        cut_short = [rule for rule in self._goals.values() if isinstance(rule, StageRule) and rule.stage.stops_after]
         remote = self.services.cache.remote
         return BuildResult(
             ok=not counts["failed"] and not any(item.severity == "error" for item in diagnostics),
@@ -297,6 +311,7 @@ class Build:
             remote_hits=remote.hits if remote else 0,
             remote_uploads=remote.uploads if remote else 0,
             seconds=time.perf_counter() - self._started,
+            stopped_at=tuple(self.folder.path / rule.stage_file for rule in cut_short if self.known.has(rule)),
         )
 
     def close(self) -> None:

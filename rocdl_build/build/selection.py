@@ -10,6 +10,7 @@ from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.source import names_input_stage
 from rocdl_build.graph.test import TestRule
+from rocdl_build.plan import cuts
 from rocdl_build.spec import chips
 from rocdl_build.spec.origin import flag
 
@@ -72,7 +73,19 @@ def _until(targets: Sequence[TargetRules], name: str) -> list[AnyRule]:
     if names_input_stage(name):
         return [target.source for target in targets]
     found: list[AnyRule] = [rule for target in targets for rule in target.stages if rule.stage.is_named(name)]
+    found = found or [rule for target in targets if (rule := _until_step(target, name))]
     if targets and not found:
-        stages = [rule.stage.name for target in targets for rule in target.stages]
-        raise ConfigError(unknown("stage", name, ["input", *stages]))
-    return found
+        stages = [rule.stage for target in targets for rule in target.stages]
+        raise cuts.unknown_place(name, {target.kernel.pipeline for target in targets}, stages)
+    return list({rule.name: rule for rule in found}.values())
+
+
+def _until_step(target: TargetRules, name: str) -> AnyRule | None:
+    """None if the target's pipeline has no such step."""
+    step = cuts.step_named(name, target.kernel.pipeline, target.plan.stages)
+    if step is None:
+        return None
+    begun = [rule for rule in target.stages if rule.stage.actions and cuts.up_to(rule.stage, step).actions]
+    if not begun and target.kernel.after is not None:
+        raise ConfigError(f"--until: no step runs between '{target.kernel.after}' and '{name}'")
+    return begun[-1].cut_short(step) if begun else target.source

@@ -1,6 +1,8 @@
 """What every rule of one build shares: the toolchain's identity, the cache and the executor."""
 
+import contextlib
 import os
+import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +32,8 @@ class RunOptions:
     remote: str | None = None
     remote_read_only: bool = False
     use_remote: bool = True
+    # If not, every task runs and no earlier result is used.
+    use_cache: bool = True
     cluster: str | None = None
     dump_passes: bool = False
     # One for the project's toolchain, which the caller keeps and closes. Otherwise the build has its own.
@@ -44,8 +48,15 @@ class Services:
         folder = options.cache or default_folder()
         self.identity = toolchain_identity(project.toolchain, folder)
         self.identity_key = key_of(self.identity)
-        self.cache = Cache(LocalStore(folder), self._remote(project), self.warn)
+        self._cleanups = contextlib.ExitStack()
+        if options.use_cache:
+            self.cache = Cache(LocalStore(folder), self._remote(project), self.warn)
+        else:
+            scratch = self._cleanups.enter_context(tempfile.TemporaryDirectory(prefix="rocdl-build-"))
+            self.cache = Cache(LocalStore(Path(scratch)), None, self.warn, bypassed=LocalStore(folder))
         self._executor = options.executor
+        # Beside a cluster, for the jobs that need this machine's files.
+        self._executor_here: Executor | None = None
         self._lock = threading.Lock()
 
     def _remote(self, project: ProjectSpec) -> "RemoteStore | None":
@@ -80,12 +91,23 @@ class Services:
 
     def _new_executor(self) -> Executor:
         if self.options.cluster is None:
-            from rocdl_build.executors.local import LocalExecutor
-
-            return LocalExecutor(self.toolchain, self._jobs)
+            return self._new_local_executor()
         from rocdl_build.executors.dask import DaskExecutor
 
         return DaskExecutor(self.options.cluster, self.toolchain.chosen, self.identity)
+
+    def _new_local_executor(self) -> Executor:
+        from rocdl_build.executors.local import LocalExecutor
+
+        return LocalExecutor(self.toolchain, self._jobs)
+
+    def _executor_for(self, job: Job[R]) -> Executor:
+        if self.options.cluster is None or not job.outside_files:
+            return self.executor()
+        with self._lock:
+            if self._executor_here is None:
+                self._executor_here = self._new_local_executor()
+            return self._executor_here
 
     def threads(self) -> int:
         """Threads only wait, so there are enough to keep every worker and connection busy."""
@@ -94,13 +116,16 @@ class Services:
 
     def run(self, job: Job[R]) -> Reply[R]:
         """Raises JobFailed."""
-        return executors.run(self.executor(), job, job.time_limit(self.timeout))
+        return executors.run(self._executor_for(job), job, job.time_limit(self.timeout))
 
     def release_workers(self) -> None:
         if self._executor is not None and self.options.executor is None:
             self._executor.close()
+        if self._executor_here is not None:
+            self._executor_here.close()
 
     def close(self) -> None:
         self.release_workers()
         if self.cache.remote:
             self.cache.remote.close()
+        self._cleanups.close()

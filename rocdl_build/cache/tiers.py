@@ -1,5 +1,6 @@
 """Memory, the local store and the remote one, as one cache in which each key is made at most once."""
 
+import contextlib
 import re
 import threading
 from collections import OrderedDict
@@ -18,8 +19,15 @@ R = TypeVar("R", bound=Result)
 
 
 class Cache:
-    def __init__(self, local: LocalStore, remote: "RemoteStore | None", warn: Callable[[str], None]) -> None:
-        self.local, self.remote, self._warn = local, remote, warn
+    def __init__(
+        self,
+        local: LocalStore,
+        remote: "RemoteStore | None",
+        warn: Callable[[str], None],
+        bypassed: LocalStore | None = None,
+    ) -> None:
+        """`bypassed` is never read. What it holds is kept true, or a stale entry would come back in a later build."""
+        self.local, self.remote, self._warn, self._bypassed = local, remote, warn, bypassed
         self._lock = threading.Lock()
         self._making: dict[str, threading.Lock] = {}
         self._recent: OrderedDict[str, Reply[Any]] = OrderedDict()
@@ -93,6 +101,9 @@ class Cache:
         return seal(key, reply) if (reply := self.local.get(key)) else None
 
     def _keep(self, key: str, sealed: bytes) -> None:
+        if self._bypassed and self._bypassed.has(key):
+            with contextlib.suppress(OSError):
+                self._bypassed.put(key, sealed)
         try:
             self.local.put(key, sealed)
         except OSError as error:

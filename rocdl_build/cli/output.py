@@ -14,6 +14,7 @@ from rocdl_build.files import read_text
 
 TEMPLATES = Path(__file__).with_name("templates")
 _WIDEST_EXCERPT = 160
+_COLOURS = {"error": "bold red", "warning": "bold yellow", "remark": "bold cyan"}
 
 
 def is_terminal(stream: TextIO) -> bool:
@@ -41,9 +42,9 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
             print(_printable(str(item)), file=sys.stderr)
             continue
         terminal = console(sys.stderr)
-        colour = "bold red" if item.severity == "error" else "bold yellow"
+        colour = _COLOURS[item.severity]
         terminal.print(_printable(item.headline()), style=colour, soft_wrap=True)
-        for line in (*_excerpt(item), *(f"  note: {note}" for note in item.notes)):
+        for line in (*_excerpt(item), *item.details()):
             terminal.print(_printable(line), soft_wrap=True)
 
 

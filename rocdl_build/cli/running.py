@@ -23,8 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser, can_stop_early: bool = True) 
     add("-j", "--jobs", type=shared.positive, metavar="N", help="worker processes (default: one per core)")
     add("--summary", type=shared.path, metavar="FILE", help="write what the build did, as JSON")
     if can_stop_early:
-        add("--until", metavar="STAGE", help="stop after this stage")
+        add("--until", metavar="NAME", help="stop after this stage, step or group:NAME")
     add("--dump-passes", action="store_true", help="keep the IR after each step")
+    add("--no-cache", action="store_true", help="run everything again, and use no earlier result")
     add("--remote-cache", metavar="URL", help="a shared cache: file://… or s3://…")
     add("--remote-read-only", action="store_true", help="read the shared cache, and never write to it")
     add("--cluster", metavar="ADDRESS", help="send the work to this Dask scheduler")
@@ -36,6 +37,7 @@ def options_of(arguments: argparse.Namespace) -> RunOptions:
         jobs=arguments.jobs,
         remote=arguments.remote_cache,
         remote_read_only=arguments.remote_read_only,
+        use_cache=not arguments.no_cache,
         cluster=arguments.cluster,
         dump_passes=arguments.dump_passes,
     )
@@ -54,8 +56,11 @@ def write_summary(result: BuildResult, arguments: argparse.Namespace, more: dict
     """For --summary and --json."""
     if not (arguments.summary or arguments.json):
         return
-    code_objects = [*map(shown, result.code_objects.values())]
-    summary = as_json({"version": 1} | vars(result) | {"code_objects": code_objects} | more)
+    paths = {
+        "code_objects": [*map(shown, result.code_objects.values())],
+        "stopped_at": [*map(shown, result.stopped_at)],
+    }
+    summary = as_json({"version": 1} | vars(result) | paths | more)
     if arguments.summary:
         arguments.summary.parent.mkdir(parents=True, exist_ok=True)
         arguments.summary.write_text(summary + "\n", encoding="utf-8")
@@ -79,5 +84,7 @@ def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Se
             f"stopped after {selection.until}" if selection.until else counted(len(result.code_objects), "code object")
         )
         runs = counted(result.codegen_runs, "back-end run")
+        for path in result.stopped_at:
+            print(shown(path))
         print(f"{failures}{made} in {shown(project.directory)} ({runs}, {result.seconds:.1f} s)")
     return 0 if result.ok else 1

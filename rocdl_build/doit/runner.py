@@ -61,12 +61,13 @@ def run_build(
 
 def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
     """Raises ConfigError."""
+    build.prepare_for(goals)
     threads = build.services.threads()
     build.lock()
     state.discard_if_unreadable(build.folder)
     build.listener.started(len(with_ancestors(goals)))
     maker, reporter = TaskMaker(build), BuildReporter(build)
-    control = TaskControl(list(maker.tasks({}, [rule for rule in goals if rule.name in build.graph.tests])))
+    control = TaskControl(list(maker.tasks({}, [rule for rule in goals if rule.name not in build.graph.rules])))
     control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
     saved = _Dependency(
         dependency.JsonDB,

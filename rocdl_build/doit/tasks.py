@@ -47,13 +47,13 @@ class TaskMaker:
         _makers[id(self)] = self
         self._folder = os.path.relpath(build.folder.path, build.project.root)
 
-    def tasks(self, modules: Mapping[str, Sequence[str]], tests: Sequence[AnyRule] = ()) -> Iterator[Task]:
+    def tasks(self, modules: Mapping[str, Sequence[str]], further: Sequence[AnyRule] = ()) -> Iterator[Task]:
         """`modules` names each kernel's gpu modules, as far as they are known, and so its files."""
         graph = self.build.graph
         members: dict[str, list[str]] = {}
         summaries = dict(_SELECTIONS)
         targets: dict[str, list[str]] = {}
-        for rule in (*graph.rules.values(), *tests):
+        for rule in (*graph.rules.values(), *further):
             targets[rule.name] = rule.targets(modules.get(kernel_of(rule), ()))
             task = self._task(
                 rule, targets[rule.name], [name for parent in rule.parents for name in targets[parent.name]]
@@ -103,7 +103,9 @@ class TaskMaker:
 
     def spawned_tasks(self, name: str) -> Iterator[Task] | None:
         """Makes the named task wait for them. Gives None for none, since doit reads an empty generator as a group."""
-        spawned = self.build.spawn(self.build.graph.rules[name])
+        owner = self.build.rule_named(name)
+        assert owner is not None
+        spawned = self.build.spawn(owner)
         self._made[name].task_dep += [rule.name for rule in spawned]
         return (self._task(rule, (), (), owner=name) for rule in spawned) if spawned else None
 

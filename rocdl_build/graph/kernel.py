@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.graph.codegen import BackEnd
 from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.graph.source import INPUT_LABEL, SourceRule, names_input_stage
 from rocdl_build.graph.stage import LastStageRule, StageRule
+from rocdl_build.plan import cuts
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
 from rocdl_build.spec import shipped
@@ -64,6 +64,7 @@ def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], dump: bool) -> Ker
         inputs=(kernel.source, *kernel.link),
         kernel=kernel,
         keep_targets=kernel.after is not None and not will_attach,
+        reading=plans[0].stages[0] if kernel.after is None and plans[0].stages[0].reads_source else None,
     )
     shared: dict[int, StageRule] = {}
     return KernelRules(kernel, source, tuple(_target_rules(source, plan, shared, dump) for plan in plans))
@@ -71,14 +72,10 @@ def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], dump: bool) -> Ker
 
 def _remaining(kernel: Kernel, plan: TargetPlan) -> tuple[Stage, ...]:
     """The stages that the kernel's source has still to go through."""
+    stages = tuple(stage for stage in plan.stages if not stage.reads_source)
     if kernel.after is None or names_input_stage(kernel.after):
-        return plan.stages
-    done = [stage.number for stage in plan.stages if stage.is_named(kernel.after)]
-    if not done:
-        raise ConfigError(unknown("stage", kernel.after, [stage.name for stage in plan.stages]))
-    if not any(stage.starts_with_back_end for stage in plan.stages[done[-1] :]):
-        raise ConfigError(f"the back end has already run by the end of stage '{kernel.after}'; edit an earlier file")
-    return plan.stages[done[-1] :]
+        return stages
+    return cuts.remaining(kernel.after, kernel.pipeline, stages)
 
 
 def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageRule], dump: bool) -> TargetRules:

@@ -55,6 +55,7 @@ class ManifestRule(Rule[Files]):
                 pipeline=pipelines[each.kernel.pipeline],
                 link=tuple(self._input(path, known) for path in each.kernel.link),
                 targets={target.id: target_record(target, known) for target in each.targets if known.has(target.last)},
+                step_inputs=_step_inputs(each, known),
             )
             for each in self.kernels
             if all(map(known.can_read, each.source.inputs))
@@ -75,6 +76,16 @@ class ManifestRule(Rule[Files]):
 
 def _pipeline(pipeline: Pipeline) -> manifest.Input:
     return manifest.Input(pipeline.name, key_of([text.encode("utf-8", "replace") for text in pipeline.files.values()]))
+
+
+def _step_inputs(kernel: KernelRules, known: Known) -> dict[str, tuple[manifest.Input, ...]]:
+    paths: dict[str, dict[str, Path]] = {}
+    for files in (files for target in kernel.targets for stage in target.plan.stages for files in stage.files):
+        paths.setdefault(files.step.name, {}).update(files.by_name)
+    return {
+        step: tuple(manifest.Input(name, known.outside_digest(path)) for name, path in named.items())
+        for step, named in paths.items()
+    }
 
 
 def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:

@@ -49,6 +49,9 @@ class Rule(Generic[R_co]):
     def recipe(self, known: Known) -> Recipe[R_co]:
         raise NotImplementedError
 
+    def check_inputs(self) -> None:
+        """Raises ConfigError for a missing file that only a task of a dodo.py could have written."""
+
     def files(self, result: Any, known: Known) -> dict[str, Digest]:
         """What it writes, given its own result, by path below the build folder."""
         return {}

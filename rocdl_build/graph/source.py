@@ -11,19 +11,24 @@ from rocdl_build.artifacts import layout
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.files import shown
+from rocdl_build.graph import step_files
 from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule
 from rocdl_build.places import place_in_source
-from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reply
+from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reader, Reply
 from rocdl_build.spec.libraries import llvm_libraries, mlir_libraries
 from rocdl_build.spec.parts import parts_in
 from rocdl_build.spec.project import Kernel
+from rocdl_build.spec.step_files import StepFiles
 
 STAGE_SUMMARY = "Intermediate .mlir files"
 INPUT_LABEL = NORMALISED.removesuffix(".mlir")
 
 
 class SourceRecipe(Recipe[Parsed], frozen=True):
+    not_parts = ("apart", "found")
+
     source: Annotated[Digest, Part("the source")]
     part: Annotated[int | None, Part("part", "value")]
     # As planned. 0 for a source that is one input.
@@ -35,6 +40,9 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
     merged_by_name: Annotated[dict[str, Digest], Part("the library {}", "changes", in_key=False)]
     # Here so that all of a kernel's files are in place before any of its work starts.
     libraries: Annotated[tuple[Digest, ...], Part("linked bitcode", in_key=False)]
+    reader: Annotated[Action | None, Part("the command that reads it")]
+    step_files: Annotated[dict[str, Digest], Part("{}", "changes")]
+    found: tuple[StepFiles, ...]
 
     def make(self, tools: Tools) -> Reply[Parsed]:
         source = tools.read(self.source)
@@ -42,9 +50,10 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
         if len(parts_in(source)) != self.part_count:
             message = "the file's `// -----` parts have changed since this build began; build again"
             raise JobFailed(Failure((Diagnostic("error", message, SOURCE),)))
-        return tools.run(
-            ParseJob(source, self.frontend, self.keep_targets, self.part, tuple(map(tools.read, self.merged)))
-        )
+        surroundings = step_files.surroundings(self.found, self.step_files, tools)
+        reader = Reader(self.reader, surroundings[self.reader.name]) if self.reader else None
+        merged = tuple(map(tools.read, self.merged))
+        return tools.run(ParseJob(source, self.frontend, self.keep_targets, self.part, merged, reader))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +64,19 @@ class SourceRule(Rule[Parsed]):
     kernel: Kernel
     # The source is a stage file whose targets are attached already.
     keep_targets: bool
+    # The stage of the command that reads the source, if one does.
+    reading: Stage | None = None
+
+    @property
+    def _reader_files(self) -> tuple[StepFiles, ...]:
+        return self.reading.files if self.reading else ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outside_inputs", step_files.in_place(self._reader_files))
+
+    def check_inputs(self) -> None:
+        for files in self._reader_files:
+            files.check()
 
     def recipe(self, known: Known) -> SourceRecipe:
         return SourceRecipe(
@@ -66,6 +88,9 @@ class SourceRule(Rule[Parsed]):
             merged=tuple(map(known.input_digest, self.libraries)),
             merged_by_name={path.name: known.input_digest(path) for path in self.libraries},
             libraries=tuple(map(known.input_digest, llvm_libraries(self.kernel.link))),
+            reader=self.reading.actions[0] if self.reading else None,
+            step_files=step_files.digests(self._reader_files, known),
+            found=self._reader_files,
         )
 
     @property

@@ -1,29 +1,37 @@
 """The rule for one stage of a pipeline. A target's last one also writes its code objects."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
 from rocdl_build.artifacts import layout
 from rocdl_build.digests import Digest, digest
 from rocdl_build.errors import Diagnostic
+from rocdl_build.graph import step_files
 from rocdl_build.graph.codegen import BackEnd
 from rocdl_build.graph.recipe import Part, Recipe, Tools
-from rocdl_build.graph.rule import AnyRule, Known, Read, Rule
+from rocdl_build.graph.rule import AnyRule, Known, Read, Rule, task_name
 from rocdl_build.graph.source import STAGE_SUMMARY, SourceRule
+from rocdl_build.plan import cuts
 from rocdl_build.plan.stages import Action, Stage
 from rocdl_build.protocol import Lowered, Parsed, Reply, StageJob
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import Value
+from rocdl_build.spec.step_files import StepFiles
 
 
 class StageRecipe(Recipe[Lowered], frozen=True):
+    not_parts = ("apart", "found")
+
+    found: tuple[StepFiles, ...]
     # The steps have these two filled in. They are here so that `explain` can name what changed.
     options: Annotated[dict[str, Value], Part("{}", "values", in_key=False)]
     scripts: Annotated[dict[str, Digest], Part("{}", "changes", in_key=False)]
     actions: Annotated[tuple[Action, ...], Part("the steps", only_alone=True)]
+    step_files: Annotated[dict[str, Digest], Part("{}", "changes")]
     ir: Annotated[Digest, Part("its input")]
     binaries: Annotated[dict[str, Digest] | None, Part("a code object")]
     kernels: Annotated[tuple[str, ...] | None, Part("what goes to the back end", only_alone=True)]
@@ -37,7 +45,14 @@ class StageRecipe(Recipe[Lowered], frozen=True):
         if self.binaries is not None:
             binaries = {module: tools.read(binary) for module, binary in self.binaries.items()}
         job = StageJob(
-            tools.read(self.ir), self.actions, binaries, self.kernels, self.is_last, self.dump, apart=self.apart
+            ir=tools.read(self.ir),
+            actions=self.actions,
+            binaries=binaries,
+            kernels=self.kernels,
+            is_last=self.is_last,
+            dump=self.dump,
+            surroundings=step_files.surroundings(self.found, self.step_files, tools),
+            apart=self.apart,
         )
         return tools.run(job)
 
@@ -53,6 +68,21 @@ class StageRule(Rule[Lowered]):
     # Set from the stage that starts with the back end on.
     back_end: BackEnd | None
     dump: bool
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", step_files.copied(self.stage.files))
+        object.__setattr__(self, "outside_inputs", step_files.in_place(self.stage.files))
+
+    def check_inputs(self) -> None:
+        for files in self.stage.files:
+            files.check()
+
+    def cut_short(self, step: str) -> "StageRule":
+        """A rule that stops after one of the steps. It has a file of its own, and leaves out the stage's checks."""
+        stage = cuts.up_to(self.stage, step)
+        fields: dict[str, Any] = {field.name: getattr(self, field.name) for field in dataclasses.fields(StageRule)}
+        fields.update(name=task_name("stage", f"{self.folder}/{stage.label}"), stage=stage, is_before_back_end=False)
+        return StageRule(**fields)
 
     @property
     def label(self) -> str:
@@ -78,9 +108,11 @@ class StageRule(Rule[Lowered]):
         if self.is_before_back_end:
             kernels = tuple(name for names in known.result(self.source).survey.modules.values() for name in names)
         return StageRecipe(
+            found=self.stage.files,
             options=self.stage.uses,
             scripts={action.what[0]: digest(action.script.encode()) for action in actions if action.script},
             actions=actions,
+            step_files=step_files.digests(self.stage.files, known),
             ir=before.ir,
             binaries=binaries,
             kernels=kernels,

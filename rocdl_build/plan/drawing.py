@@ -1,6 +1,7 @@
 """A target's plan as a graph and as mlir-opt text."""
 
 import itertools
+import shlex
 from collections.abc import Iterator, Sequence
 
 import networkx as nx
@@ -57,4 +58,6 @@ def pass_pipeline(stages: Sequence[Stage]) -> tuple[str, list[str]]:
 
 
 def describe(action: Action) -> str:
+    if action.kind == "command":
+        return f"command {shlex.join(action.what)}"
     return action.text if action.kind == "run" else f"{action.kind} {', '.join(action.what)}"

@@ -16,6 +16,7 @@ from rocdl_build.spec.formats import Value
 from rocdl_build.spec.options import DEVICE_ONLY, as_text
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import PLAIN_NAME, Pipeline, Step
+from rocdl_build.spec.step_files import StepFiles, find_step_files
 
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,6 +29,9 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     options: dict[str, Value] = {}
     needs: tuple[str, ...] = ()
     script: str = ""
+    inputs: tuple[str, ...] = ()
+    # The user wrote or changed the step, so what it prints is shown.
+    is_users: bool = False
 
     @property
     def pass_options(self) -> dict[str, str]:
@@ -50,10 +54,22 @@ class Stage:
     starts_with_back_end: bool
     # No step of it is the user's own, or changed by the user.
     is_shipped: bool
+    # For its commands, and its steps with `inputs`.
+    files: tuple[StepFiles, ...] = ()
+    # All of the pipeline's steps, with those that this target skips.
+    order: Sequence[str] = ()
+    # Set if `--until` has cut it short.
+    stops_after: str = ""
 
     @property
     def label(self) -> str:
-        return f"{self.number:02}-{self.name}"
+        label = f"{self.number:02}-{self.name}"
+        return f"{label}.{self.stops_after}" if self.stops_after else label
+
+    @property
+    def reads_source(self) -> bool:
+        """It is the one command that `frontend = "command"` gives the source to. The source's rule runs it."""
+        return self.number == 0 and bool(self.actions)
 
     def is_named(self, name: str) -> bool:
         return name.removesuffix(".mlir") in (self.name, self.label, str(self.number), f"{self.number:02}")
@@ -73,14 +89,16 @@ def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -
     """A stage ends at a new `stage` name, at the first step that depends on the target, and at the back end."""
     stretches = [_Stretch("lower", shared=True)]
     name, shared = "lower", True
+    reading = _reading_stages(pipeline, order, variables)
+    reader = [action.name for stage in reading for action in stage.actions]
     for step in (pipeline.steps[step_name] for step_name in order):
         if step.stage:
             name = step.stage
         elif step.is_back_end and not step.dropped:
             name = "binary"
-        if step.dropped:
+        if step.dropped or step.name in reader:
             continue
-        used = step.when.keys() | {item for value in step.options.values() for item in references(value)}
+        used = _used(step)
         if used & variables.per_target or step.is_back_end:
             shared = False
         runs, last = _holds(step, variables), stretches[-1]
@@ -94,20 +112,49 @@ def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -
             if variables.values[DEVICE_ONLY.name]:
                 break
     filled = [stretch for stretch in stretches if stretch.running]
-    stages = tuple(_stage(number, stretch, variables) for number, stretch in enumerate(filled, 1))
+    stages = tuple(_stage(number, stretch, order, variables) for number, stretch in enumerate(filled, 1))
     _check_back_end(pipeline, stages)
-    return stages
+    return (*reading, *stages)
 
 
-def _stage(number: int, stretch: _Stretch, variables: Variables) -> Stage:
+def _used(step: Step) -> set[str]:
+    templates = [*step.options.values(), *step.inputs, *(step.what if step.kind == "command" else ())]
+    return step.when.keys() | {item for template in templates for item in references(template)}
+
+
+def _reading_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -> tuple[Stage, ...]:
+    """Stage 0, if a command is to read the source."""
+    if pipeline.frontend != "command":
+        return ()
+    step = next((pipeline.steps[name] for name in order if not pipeline.steps[name].dropped), None)
+    if step is None or step.kind != "command":
+        advice = f'; give your command `before = "{step.name}"`' if step else ""
+        raise (pipeline.origin / "frontend").error(f"the first step must be the command that reads the source{advice}")
+    for key in ("when", "needs"):
+        if getattr(step, key):
+            raise step.origins[key].error("the command that reads the source always runs")
+    if varying := sorted(_used(step) & variables.per_target):
+        message = f"the source is read once for all targets, so this cannot use '{varying[0]}'; a later command can"
+        raise step.origins["command"].error(message)
+    return (_stage(0, _Stretch("input", shared=True, running=[step], used=_used(step)), order, variables),)
+
+
+def _stage(number: int, stretch: _Stretch, order: Sequence[str], variables: Variables) -> Stage:
+    actions = {step.name: _action(step, variables) for step in stretch.running}
     return Stage(
         number=number,
         name=stretch.name,
-        actions=tuple(_action(step, variables) for step in stretch.running),
+        actions=tuple(actions.values()),
         shared=stretch.shared,
         uses={key: variables.values[key] for key in sorted(stretch.used) if key in variables.values},
         starts_with_back_end=stretch.running[0].is_back_end,
         is_shipped=all(step.is_shipped for step in stretch.running),
+        files=tuple(
+            find_step_files(step, actions[step.name].what, actions[step.name].inputs)
+            for step in stretch.running
+            if step.kind == "command" or step.inputs
+        ),
+        order=order,
     )
 
 
@@ -170,4 +217,14 @@ def _action(step: Step, variables: Variables) -> Action:
             except ValueError as error:
                 raise origin.error(str(error)) from None
             options[kebab(key)] = text
-    return Action(step.name, step.kind, step.what, step.nest, options, step.needs, step.script)
+    what = _filled_in(step.what, variables, step.origins["command"]) if step.kind == "command" else step.what
+    inputs = _filled_in(step.inputs, variables, step.origins["inputs"]) if step.inputs else ()
+    return Action(step.name, step.kind, what, step.nest, options, step.needs, step.script, inputs, not step.is_shipped)
+
+
+def _filled_in(templates: Sequence[str], variables: Variables, origin: Origin) -> tuple[str, ...]:
+    """Each stays one item, even if it comes out empty."""
+    texts = tuple(text_of(variables.expand(template, origin)) for template in templates)
+    if any("\0" in text for text in texts):
+        raise origin.error("this cannot hold a NUL character")
+    return texts

@@ -148,16 +148,19 @@ STEP_KINDS = {
     "patterns": StepKind(takes_options=False, names_file=False),
     "transform": StepKind(takes_options=False, names_file=True),
     "rewrite": StepKind(takes_options=True, names_file=True),
+    "command": StepKind(takes_options=False, names_file=False),
 }
 
 
 class StepTable(Table, frozen=True):
-    """One step. It has exactly one of run, patterns, transform and rewrite."""
+    """One step. It has exactly one of run, patterns, transform, rewrite and command."""
 
     run: Annotated[str, Meta(description="An MLIR pass.")] | None = None
     patterns: Annotated[Names, Meta(description="transform.apply_patterns sets, applied together.")] | None = None
     transform: Annotated[str, Meta(description="A transform-dialect script.")] | None = None
     rewrite: Annotated[str, Meta(description="A shipped rewrite, or file.py:function.")] | None = None
+    command: Annotated[list[str], Meta(description="A program and its arguments; the IR is piped.")] | None = None
+    inputs: Annotated[Names, Meta(description="Further files or globs that the step reads.")] | None = None
     on: Annotated[str, Meta(description="The op that the step runs on.")] | None = None
     group: Annotated[str, Meta(description="The group that the step joins.")] | None = None
     after: Annotated[Names, Meta(description="Steps, or groups as group:NAME.")] | None = None
@@ -177,7 +180,7 @@ class PipelineFile(Table, frozen=True):
     version: int = FORMAT_VERSION
     extends: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
     include: Annotated[Names, Meta(description="Files whose tables count as this file's first.")] = []
-    frontend: Literal["mlir", "iree"] | None = None
+    frontend: Literal["mlir", "iree", "command"] | None = None
     option: dict[str, OptionTable] = {}
     group: dict[str, GroupTable] = {}
     pass_: dict[str, StepTable] = field(name="pass", default={})

@@ -26,6 +26,11 @@ class Origin:
     def __truediv__(self, part: str) -> "Origin":
         return Origin(self.file, (*self.key, part), self.text) if self.file else self
 
+    @property
+    def folder(self) -> Path:
+        """Where the paths that it names start from."""
+        return self.file.parent if self.file else Path.cwd()
+
     def error(self, message: str) -> ConfigError:
         if self.file is None:
             return ConfigError(": ".join([*self.key, message]))

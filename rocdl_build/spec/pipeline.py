@@ -18,10 +18,12 @@ GROUP_PREFIX = "group:"
 class Step:
     name: str
     kind: str
-    # The pass, the pattern sets, the script's file name or the rewrite.
+    # The pass, the pattern sets, the script's file name, the rewrite or the command.
     what: tuple[str, ...]
     # The text of a transform script or of the user's own rewrite.
     script: str
+    # The further files that it reads, as names or globs.
+    inputs: tuple[str, ...]
     # The ops that enclose the step, below the top module.
     nest: tuple[str, ...]
     group: str

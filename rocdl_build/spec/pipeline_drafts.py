@@ -86,8 +86,13 @@ class Drafts:
         if table.group not in (None, draft.values.get("group")) and not (is_new or table.move):
             raise (origin / "group").error("the step has a place already; add `move = true` to give it another")
         if any(getattr(table, kind) != draft.values.get(kind) for kind in kinds):
+            old_kind = next((kind for kind in STEP_KINDS if kind in draft.values), None)
             # The step now does something else, so what was said of the old one no longer applies.
             draft.forget(*STEP_KINDS, "with_", "needs", "workaround")
+            if kinds == ["command"]:
+                draft.forget("on")
+            if kinds != [old_kind]:
+                draft.forget("inputs")
         draft.update(table, origin)
 
     def _vacate(self, name: str, table: StepTable, file: Origin) -> Draft:

@@ -1,6 +1,8 @@
 """Loads a pipeline: its merged tables, checked, as frozen values."""
 
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from rocdl_build import limits
@@ -47,6 +49,10 @@ def _step(name: str, draft: Draft, files: dict[Path, str]) -> Step:
         raise origins[kind].error(f"'{what[0]}' is not the name of one pass; its options go in `with`")
     if table.with_ and not STEP_KINDS[kind].takes_options:
         raise origins["with_"].error(f"a {kind} step takes no options")
+    if kind == "command":
+        _check_command(table, origins)
+    if table.inputs:
+        _check_inputs(kind, what, origins["inputs"])
     if kind == "rewrite" and ".py" not in what[0]:
         if what[0] not in shipped.rewrite_names():
             raise origins[kind].error(unknown("rewrite", what[0], shipped.rewrite_names()))
@@ -54,12 +60,15 @@ def _step(name: str, draft: Draft, files: dict[Path, str]) -> Step:
         path = _script_path(what[0], origins[kind])
         # A stray byte in a comment must not stop the text from travelling as UTF-8.
         script = files[path] = read_text(path, limits.SOURCE_BYTES).encode("utf-8", "replace").decode()
-        what = (Path(what[0]).name,)
+        # Among copies of its inputs it keeps its place, so that it finds the modules beside it.
+        folder = os.path.relpath(path.parent, origins["inputs"].folder) if table.inputs else ""
+        what = (str(Path(folder, Path(what[0]).name)),)
     return Step(
         name=name,
         kind=kind,
         what=what,
         script=script,
+        inputs=listed(table.inputs),
         nest=_nest(table.on, origins["on"]) if table.on is not None else (),
         group=table.group or "",
         after=listed(table.after),
@@ -73,6 +82,21 @@ def _step(name: str, draft: Draft, files: dict[Path, str]) -> Step:
         added=draft.added,
         origins=origins,
     )
+
+
+def _check_command(table: StepTable, origins: Mapping[str, Origin]) -> None:
+    if not (table.command and table.command[0]):
+        raise origins["command"].error('name a program and its arguments, as in ["my-opt", "--my-pass"]')
+    if table.on is not None and _nest(table.on, origins["on"]):
+        raise origins["on"].error("a command gets the whole module; let its own arguments choose the ops")
+
+
+def _check_inputs(kind: str, what: tuple[str, ...], origin: Origin) -> None:
+    passes = shipped.mlir_facts()["passes"]
+    if kind == "patterns":
+        raise origin.error("a patterns step reads no files")
+    if kind == "run" and what[0] in (passes["attach-target"], passes["back-end"]):
+        raise origin.error("these files would be read by the back end; name them in a kernel's `link` list")
 
 
 def _group(name: str, drafts: Drafts) -> Group:

@@ -5,11 +5,13 @@ or an edit to the host would reach the back end.
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 
 from rocdl_build.plan.stages import Action
+from rocdl_build.protocol import Surroundings
 from rocdl_build.spec import shipped
-from rocdl_build.worker import ops, steps, warning
+from rocdl_build.worker import copies, ops, printing, steps, warning
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, at_op
 from rocdl_build.worker.ops import Op
@@ -17,11 +19,13 @@ from rocdl_build.worker.ops import Op
 _GPU_MODULE = "gpu.module"
 
 
-def run_actions(top: Op, actions: Sequence[Action], log: Log) -> Iterator[Action]:
+def run_actions(
+    top: Op, actions: Sequence[Action], surroundings: Mapping[str, Surroundings], log: Log
+) -> Iterator[Action]:
     """Yields each action that was not skipped, once it has run."""
     contents: dict[Op, set[str]] = {}
     for action in actions:
-        step = steps.load(action)
+        step = dataclasses.replace(steps.load(action), surroundings=surroundings.get(action.name, Surroundings()))
         parts = [top, *ops.children(top, _GPU_MODULE)]
         conditions = [patterns for patterns in (action.needs, step.triggers()) if patterns]
         if conditions:
@@ -34,7 +38,8 @@ def run_actions(top: Op, actions: Sequence[Action], log: Log) -> Iterator[Action
             continue
         is_shielded = step.is_local and not action.nest
         idle = [module for module in ops.children(top, _GPU_MODULE) if is_shielded and module not in parts]
-        with _left_as_they_are(top, idle), warning.sent_to(log):
+        shown = printing.kept(action.name, log) if action.is_users else contextlib.nullcontext()
+        with _left_as_they_are(top, idle), warning.sent_to(log), shown, copies.among(step.surroundings.copies):
             for op in anchors:
                 step.apply(op)
         log.stop_on_error()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 
 from rocdl_build.errors import Diagnostic, Severity
 from rocdl_build.protocol import LIBRARY, NORMALISED, SOURCE, Place, symbol_place
@@ -11,7 +12,7 @@ from rocdl_build.spec import shipped
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
 
-MOST_PER_JOB = 20
+MOST_PER_JOB = {"error": 20, "warning": 20, "remark": 1000}
 
 
 class Refusal(Exception):
@@ -57,9 +58,16 @@ def llvm_output() -> str:
     return os.pread(2, 1 << 20, 0).decode("utf-8", "replace")
 
 
+def is_llvm_message(line: str) -> bool:
+    """Whether `Log.drain_llvm_output` makes an error or a warning of it."""
+    failures = "|".join(shipped.mlir_facts()["llvm-output"]["failures"])
+    return line.strip().startswith("warning") or re.search(failures, line.strip()) is not None
+
+
 class Log:
     def __init__(self) -> None:
         self.items: list[Diagnostic] = []
+        self.started = time.monotonic()
 
     @property
     def failed(self) -> bool:
@@ -70,7 +78,7 @@ class Log:
         same = [old for old in self.items if old.severity == item.severity]
         is_placed_error = item.severity == "error" and item.line
         repeated = is_placed_error and any((old.file, old.line) == (item.file, item.line) for old in same)
-        if not repeated and item not in same and len(same) < MOST_PER_JOB:
+        if not repeated and item not in same and len(same) < MOST_PER_JOB[item.severity]:
             self.items.append(item)
 
     def stop_on_error(self) -> None:
@@ -81,6 +89,7 @@ class Log:
         severities: dict[ir.DiagnosticSeverity, Severity] = {
             ir.DiagnosticSeverity.ERROR: "error",
             ir.DiagnosticSeverity.WARNING: "warning",
+            ir.DiagnosticSeverity.REMARK: "remark",
         }
         if severity := severities.get(diagnostic.severity):
             notes = [_message(note) for note in diagnostic.notes]

@@ -23,6 +23,9 @@ else:
     # Stand-ins, so that a module can be imported where the bindings are not loaded.
     Op = Type = Value = Any
 
+# In the text of any location that carries debug information.
+DEBUG_INFO = b"#llvm.di_"
+
 
 def walk(root: Op) -> list[Op]:
     """Every op at or below `root`, outer ops first."""
@@ -209,6 +212,13 @@ def _move_contents(source: Op, destination: Op) -> None:
         destination.attributes[name] = source.attributes[name]
     for child in children(source):
         adopt(destination, child)
+
+
+def replace_contents(top: Op, new: Op) -> None:
+    """Gives a top module the ops and attributes of another."""
+    discarded = ir.Module.create()
+    _move_contents(top, discarded.operation)
+    _move_contents(new, top)
 
 
 @contextlib.contextmanager

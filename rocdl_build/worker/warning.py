@@ -14,6 +14,10 @@ def warn(op: Op, message: str) -> None:
     _LOG.get().add(at_op(op, "warning", message))
 
 
+def current_log() -> Log:
+    return _LOG.get()
+
+
 @contextlib.contextmanager
 def sent_to(log: Log) -> Iterator[None]:
     token = _LOG.set(log)

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser, needs_output: bool = True) ->
     shared.add_set(parser)
     add("--emit", action="append", default=[], choices=keys_of(OutputTable), help="turn on a key of [output]")
     add("--no-bundle", action="store_true", help="write no offload bundle")
-    add("--after", metavar="STAGE", help="FILE is the result of this stage; run only the later ones")
+    add("--after", metavar="NAME", help="FILE is the result of this stage or step; run only the rest")
     running.add_arguments(parser)
 
 

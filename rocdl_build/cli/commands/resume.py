@@ -8,10 +8,11 @@ from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import located, shown
+from rocdl_build.plan.cuts import STEP_PREFIX
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=shared.path, metavar="FILE", help="a stage file in the project's build folder")
+    parser.add_argument("file", type=shared.path, metavar="FILE", help="a stage file or dump in the build folder")
     parser.add_argument("-o", "--output", type=shared.path, required=True, metavar="DIR", help="where outputs go")
     shared.add_project(parser)
     running.add_arguments(parser)
@@ -22,10 +23,14 @@ def run(arguments: argparse.Namespace) -> int:
     file, output = located(arguments.file), located(arguments.output)
     if output.resolve() == project.directory.resolve():
         raise ConfigError("the build folder holds only what the sources give; choose another one", shown(output))
+    folder, after = file.parent.resolve(), file.stem
+    if folder.suffix == ".passes":
+        # A dump's name is its number and its step's.
+        folder, after = folder.parent, STEP_PREFIX + after.partition("-")[2]
     for kernel in project.kernels:
         home = project.directory.resolve() / kernel.name
-        if targets := tuple(each for each in kernel.targets if file.parent.resolve() in (home, home / each.folder)):
-            edited = dataclasses.replace(kernel, source=file, targets=targets, after=file.stem, part=None)
+        if targets := tuple(each for each in kernel.targets if folder in (home, home / each.folder)):
+            edited = dataclasses.replace(kernel, source=file, targets=targets, after=after, part=None)
             project = dataclasses.replace(project, kernels=(edited,), tests=(), directory=output, owns_directory=False)
             return running.run_build(project, arguments, Selection(until=arguments.until))
     raise ConfigError("not a stage file of this project; for any other file use `compile --after`", shown(file))

@@ -68,6 +68,8 @@ def _rebuild(project: ProjectSpec, recorded: Manifest, folder: Path) -> list[Dia
             for part in ("source", "pipeline")
             if old and new and getattr(old, part) != getattr(new, part)
         ]
+        if old and new and old.step_inputs != new.step_inputs:
+            edited.append("a step's program or inputs have changed")
         message = f"the rebuild first differs here, at stage {Path(name).stem}"
         problems.append(Diagnostic("error", message, shown(folder / name), notes=(*edited, *notes)))
     return problems

@@ -16,9 +16,8 @@ from rocdl_build.worker.iree_bridge import from_iree
 from rocdl_build.worker.libraries import merge_libraries
 from rocdl_build.worker.nested_modules import flattened
 from rocdl_build.worker.ops import Op
+from rocdl_build.worker.outside.reading import read_with
 from rocdl_build.worker.survey import survey
-
-_DEBUG_INFO = b"#llvm.di_"
 
 
 def parse_as(name: str, data: bytes) -> ir.Module:
@@ -28,7 +27,10 @@ def parse_as(name: str, data: bytes) -> ir.Module:
 
 
 def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
-    top = _read(SOURCE, job.source, log, job.frontend, job.part)
+    if job.reader:
+        top = flattened(read_with(job.reader, job.source, job.part, log).operation, log)
+    else:
+        top = _read(SOURCE, job.source, log, job.frontend, job.part)
     if job.libraries:
         merge_libraries(top, [_read(library_place(number), data, log) for number, data in enumerate(job.libraries)])
     everything = ops.walk(top)
@@ -36,8 +38,8 @@ def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
         if op.name == "gpu.module" and not job.keep_targets:
             _hand_over_to_matrix(op, top)
     # Debug information lives in locations, so a source that has some keeps them.
-    has_debug_info = any(map(_may_have_debug_info, (job.source, *job.libraries)))
-    text = ops.text(top, locations=has_debug_info and _DEBUG_INFO in ops.text(top, locations=True))
+    has_debug_info = bool(job.reader) or any(map(_may_have_debug_info, (job.source, *job.libraries)))
+    text = ops.text(top, locations=has_debug_info and ops.DEBUG_INFO in ops.text(top, locations=True))
     copy = parse_as(NORMALISED, text)
     places: dict[int, Place] = {}
     for original, normalised in zip(everything, ops.walk(copy.operation), strict=False):
@@ -47,7 +49,7 @@ def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
 
 def _may_have_debug_info(data: bytes) -> bool:
     """Only text in UTF-8 can be searched as it is."""
-    return _DEBUG_INFO in data or b"\0" in data
+    return ops.DEBUG_INFO in data or b"\0" in data
 
 
 def _read(name: str, data: bytes, log: Log, frontend: str = "mlir", part: int | None = None) -> Op:

@@ -33,7 +33,7 @@ def _lower(top: Op, job: StageJob, log: Log, blobs: Blobs) -> Lowered:
     if job.binaries is not None:
         _splice_binaries(top, job.binaries)
     ran, dumps = [], []
-    for action in run_actions(top, job.actions, log):
+    for action in run_actions(top, job.actions, job.surroundings, log):
         ran.append(action.name)
         if job.dump:
             dumps.append(blobs.add(ops.text(top)))

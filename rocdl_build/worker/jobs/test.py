@@ -4,7 +4,6 @@ import functools
 import importlib
 import os
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -13,6 +12,7 @@ from rocdl_build.digests import Blobs
 from rocdl_build.errors import Diagnostic
 from rocdl_build.places import with_library_names
 from rocdl_build.protocol import NORMALISED, SOURCE, Place, Runnable, Tested, TestJob
+from rocdl_build.worker.copies import lay_out
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.testing.check_function import run_check
 from rocdl_build.worker.testing.check_lines import run_and_match
@@ -25,23 +25,12 @@ for _module in ("rocdl_build.runtime.sim", "rocdl_build.worker.jobs.export", "nu
 
 def run(job: TestJob, log: Log, blobs: Blobs) -> Tested:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        root = _lay_out(Path(scratch).resolve(), job.files)
+        root = lay_out(Path(scratch).resolve(), job.files)
         findings = watch(functools.partial(_test, job, root), job, root)
     for item in findings:
         log.add(item if item.severity == "error" else _in_normalised_text(item, job.runnable))
     log.stop_on_error()
     return Tested()
-
-
-def _lay_out(scratch: Path, files: Mapping[str, bytes]) -> Path:
-    """Returns what stands for the project's folder. It lies deep enough for files that are above that."""
-    depth = max((Path(name).parts.count("..") for name in files), default=0)
-    root = scratch.joinpath(*["project"] * depth)
-    root.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(data)
-    return root
 
 
 def _test(job: TestJob, root: Path) -> list[Diagnostic]:

@@ -1,11 +1,11 @@
 """What every kind of step is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rocdl_build.plan.stages import Action
-from rocdl_build.protocol import Problem
+from rocdl_build.protocol import Problem, Surroundings
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.ops import Op
 
@@ -13,6 +13,7 @@ from rocdl_build.worker.ops import Op
 @dataclass(frozen=True)
 class Step:
     action: Action
+    surroundings: Surroundings = field(default_factory=Surroundings)
     # It lowers or tidies ops where they stand, so that a gpu module with none of its `needs` can be kept from it.
     is_local: ClassVar[bool] = False
 

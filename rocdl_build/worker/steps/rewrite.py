@@ -1,8 +1,11 @@
 """A step that runs Python: a shipped rewrite, or the user's `function(op, options)`."""
 
 import copy
+import os
+import sys
 import traceback
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from rocdl_build import rewrites
@@ -45,7 +48,11 @@ class UsersRewrite(Step):
 
     def check(self, log: Log) -> Problem | None:
         try:
-            self._function()
+            if self.action.inputs:
+                # It may import them, and they are not here: a doit task can write them later.
+                compile(self.action.script, self._file, "exec")
+            else:
+                self._function()
         except (Exception, SystemExit) as error:
             return Problem("rewrite", self._describe(error))
         return None
@@ -56,7 +63,10 @@ class UsersRewrite(Step):
 
     def _function(self) -> Callable[[Op, dict[str, Any]], object]:
         name = self.action.what[0].partition(":")[2] or "rewrite"
-        namespace: dict[str, Any] = {"__name__": self._file.removesuffix(".py")}
+        namespace: dict[str, Any] = {"__name__": Path(self._file).stem}
+        if self.surroundings.copies:
+            namespace["__file__"] = os.path.abspath(self._file)
+            sys.path[:0] = [os.path.dirname(namespace["__file__"]), os.getcwd()]
         exec(compile(self.action.script, self._file, "exec"), namespace)
         function: Callable[[Op, dict[str, Any]], object] | None = namespace.get(name)
         if not callable(function):
@@ -65,7 +75,10 @@ class UsersRewrite(Step):
 
     def _describe(self, error: BaseException) -> str:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self._file]
-        return f"{type(error).__name__}: {error}" + (f" ({self._file}:{lines[-1]})" if lines else "")
+        cause = f"{type(error).__name__}: {error}".replace(f"{os.getcwd()}/", "")
+        place = f" ({self._file}:{lines[-1]})" if lines else ""
+        is_missing = isinstance(error, FileNotFoundError | ModuleNotFoundError)
+        return cause + place + ("; a file of your own must be in the step's `inputs`" if is_missing else "")
 
 
 def load(action: Action) -> Step:
