@@ -24,11 +24,13 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
     targets: tuple[str, ...] = ()
     # What a step printed, to be shown as it is.
     output: str = ""
+    # Of a kernel whose text depends on them.
+    variants: tuple[str, ...] = ()
 
     def headline(self) -> str:
         place = "".join(f":{number}" for number in (self.line, self.column) if number)
         prefix = f"{self.file}{place}" if self.file else "rocdl-build"
-        context = [", ".join(self.targets), f"stage {self.stage}" if self.stage else ""]
+        context = [", ".join(self.variants), ", ".join(self.targets), f"stage {self.stage}" if self.stage else ""]
         suffix = f" [{'; '.join(filter(None, context))}]" if any(context) else ""
         return f"{prefix}: {self.severity}: {self.message}{suffix}"
 
@@ -98,7 +100,7 @@ def is_switched_on(variable: str) -> bool:
 
 
 def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """Fold messages that differ only in their target into one, in source order."""
+    """Fold messages that differ only in their target or variant into one, in source order."""
     groups: dict[tuple[str, int, int, str, str, str], list[Diagnostic]] = {}
     for item in diagnostics:
         same = (item.file, item.line, item.column, item.severity, item.message, item.output)
@@ -107,7 +109,8 @@ def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     for group in groups.values():
         first = min(group, key=lambda item: item.targets)
         targets = sorted({name for item in group for name in item.targets}, key=lambda name: (len(name), name))
-        merged.append(msgspec.structs.replace(first, targets=tuple(targets)))
+        variants = sorted({name for item in group for name in item.variants})
+        merged.append(msgspec.structs.replace(first, targets=tuple(targets), variants=tuple(variants)))
     return sorted(merged, key=_order)
 
 

@@ -62,15 +62,16 @@ def read_runnable(folder: Path, kernel: str, chip: str | None) -> Runnable:
             f"{layout.STATE_FOLDER} lacks what running needs; build into this folder again", shown(folder)
         )
     last_stage = [name for name in manifest.outputs if os.path.dirname(name) == home and name.endswith(".mlir")][-1]
+    made_from = manifest.kernels[kernel].made_from(kernel, target.id)
     return Runnable(
-        source=manifest.kernels[kernel].source.name,
+        source=made_from.source.name,
         target=target.id,
         record=record,
         code_objects={name: _output(folder, module.path, manifest) for name, module in record.modules.items()},
         device_ir=read_limited(folder / layout.device_ir_file(home), _LARGEST),
         host_ir=_output(folder, last_stage, manifest),
-        places=read_limited(folder / layout.places_file(kernel), _LARGEST),
-        libraries=tuple(map(str, mlir_libraries(Path(file.name) for file in manifest.kernels[kernel].link))),
+        places=read_limited(folder / layout.places_file(made_from.folder), _LARGEST),
+        libraries=tuple(map(str, mlir_libraries(Path(file.name) for file in made_from.link))),
     )
 
 

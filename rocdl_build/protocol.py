@@ -68,6 +68,16 @@ class Result(Struct, frozen=True, tag_field="kind"):
     pass
 
 
+class Written(Result, frozen=True, tag="written"):
+    """A source that a template or a generator gave."""
+
+    text: Digest
+    # JSON: Rendered.lines. None for a generator's.
+    lines: Digest | None
+    # Each with the line that a message should name.
+    check_lines: tuple[tuple[int, str], ...]
+
+
 class Parsed(Result, frozen=True, tag="parsed"):
     ir: Digest
     # JSON: for each line of the normalised text, the place in the source.
@@ -167,7 +177,20 @@ class Tested(Result, frozen=True, tag="tested"):
     """The test passed. One that fails has no result, so no cache can keep it."""
 
 
-AnyResult = Parsed | Lowered | Compiled | Blamed | Listing | Files | Verdict | Expanded | Exported | HostCalled | Tested
+AnyResult = (
+    Written
+    | Parsed
+    | Lowered
+    | Compiled
+    | Blamed
+    | Listing
+    | Files
+    | Verdict
+    | Expanded
+    | Exported
+    | HostCalled
+    | Tested
+)
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
@@ -347,9 +370,9 @@ class CheckFunction(Struct, frozen=True):
 class TestJob(Job[Tested], frozen=True, tag="test"):
     runnable: Runnable
     settings: RunSettings
-    # Without one, `main` runs and must print what `check_lines` say. Those are by line number.
+    # Without one, `main` runs and must print what `check_lines` say. Each has its line's number.
     check: CheckFunction | None
-    check_lines: dict[int, str]
+    check_lines: tuple[tuple[int, str], ...]
     # By path from the project's folder.
     files: dict[str, bytes]
     timeout: float

@@ -39,6 +39,7 @@ class TargetRecord(msgspec.Struct, frozen=True):
     options: dict[str, Any]
     modules: dict[str, ModuleRecord]
     functions: dict[str, HostFunction] = {}
+    params: dict[str, Any] = {}
 
 
 class Input(msgspec.Struct, frozen=True):
@@ -46,13 +47,37 @@ class Input(msgspec.Struct, frozen=True):
     sha256: str
 
 
+class GeneratorRecord(msgspec.Struct, frozen=True):
+    command: tuple[str, ...]
+    inputs: tuple[Input, ...]
+
+
+class SourceRecord(msgspec.Struct, frozen=True):
+    """What some of a kernel's targets are made from."""
+
+    # Where the stages that they share are.
+    folder: str
+    source: Input
+    pipeline: Input
+    link: tuple[Input, ...]
+    generator: GeneratorRecord | None = None
+
+
 class KernelRecord(msgspec.Struct, frozen=True):
+    # These three and `generator` are those of its first target.
     source: Input
     pipeline: Input
     link: tuple[Input, ...]
     targets: dict[str, TargetRecord]
     # By step: its program and its `inputs`, under the names that the pipeline gives them.
     step_inputs: dict[str, tuple[Input, ...]] = {}
+    generator: GeneratorRecord | None = None
+    # By target, unless all are made from the same text, links and pipeline.
+    sources: dict[str, SourceRecord] = {}
+
+    def made_from(self, name: str, target: str) -> SourceRecord:
+        """`name` is the kernel's."""
+        return self.sources.get(target) or SourceRecord(name, self.source, self.pipeline, self.link, self.generator)
 
 
 class Manifest(msgspec.Struct, frozen=True):

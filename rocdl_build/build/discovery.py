@@ -10,7 +10,7 @@ from rocdl_build.build.services import Services
 from rocdl_build.errors import BuildError, ConfigError
 from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.kernel import KernelRules
-from rocdl_build.graph.rule import Rule
+from rocdl_build.graph.rule import AnyRule, Rule
 from rocdl_build.protocol import Lowered, Parsed
 
 
@@ -20,14 +20,19 @@ def gpu_modules(graph: Graph, services: Services, saved: Mapping[str, Outcome]) 
     known = Outcomes(Inputs())
     maker = Maker(services, known)
 
+    def ensure(rule: AnyRule) -> None:
+        outcome = saved.get(rule.name)
+        if outcome and outcome.key == rule.recipe(known).key(services.identity_key):
+            known.by_name[rule.name] = outcome
+        maker.ensure(rule)
+
     def modules_of(kernel: KernelRules) -> list[str]:
-        stages: list[Rule[Parsed | Lowered]] = [rule for rule in kernel.targets[0].stages if rule.back_end is None]
-        for rule in (kernel.source, *stages):
+        first = kernel.targets[0]
+        stages: list[Rule[Parsed | Lowered]] = [rule for rule in first.stages if rule.back_end is None]
+        for rule in (first.source, *stages):
             try:
-                outcome = saved.get(rule.name)
-                if outcome and outcome.key == rule.recipe(known).key(services.identity_key):
-                    known.by_name[rule.name] = outcome
-                maker.ensure(rule)
+                for each in (*rule.parents, rule):
+                    ensure(each)
             except (BuildError, ConfigError):
                 return []  # the task will report it, unless another task mends it first
             survey = known.result(rule).survey

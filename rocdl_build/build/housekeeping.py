@@ -56,7 +56,9 @@ def drop_other_targets(folder: BuildFolder, kernel: KernelRules, normalised: Map
 
     `normalised` is what the source gives now, or None if it fails.
     """
-    file = kernel.source.stage_file
+    if kernel.sources[0].writer is not None:
+        return  # nothing is kept of a template's other targets, since their text can change while ours does not
+    file = kernel.sources[0].stage_file
     if normalised is None or folder.written().get(file) != {normalised[file]}:
         folder.sweep((), lambda name: name.removeprefix(RUN_FOLDER).startswith(f"{kernel.kernel.name}/"))
 
@@ -73,5 +75,5 @@ def _is_of_these_targets(name: str, kernels: Mapping[str, KernelRules]) -> bool:
     kernel, *rest = name.removeprefix(RUN_FOLDER).split("/")
     if kernel not in kernels:
         return False
-    is_shared = len(rest) == 1 or rest[0].endswith(".passes")
+    is_shared = len(rest) == 1 or rest[0].endswith(".passes") or kernels[kernel].sources[0].writer is not None
     return is_shared or any(rest[0] == target.plan.target.folder for target in kernels[kernel].targets)

@@ -26,6 +26,7 @@ from rocdl_build.graph.graph import with_ancestors
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.source import SourceRule
 from rocdl_build.graph.stage import StageRule
+from rocdl_build.graph.written_source import WrittenSourceRule
 from rocdl_build.protocol import Job, Result
 from rocdl_build.reproducer import encode_reproducer
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
@@ -146,14 +147,14 @@ class Build:
     def _make_and_write(self, rule: AnyRule) -> Outcome:
         outcome, files = self.maker.evaluate(rule)
         if isinstance(rule, SourceRule) and not self.project.owns_directory:
-            housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.folder], outcome.files)
+            housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.kernel.name], outcome.files)
         if rule.writes_files:
             self.folder.publish(rule.name, files, outcome.files)
         self.known.by_name[rule.name] = outcome
         if rule is self.graph.manifest:
             housekeeping.sweep(self.folder, self.graph, self.known, self._spawned)
         elif isinstance(rule, SourceRule):
-            packs.fetch_pack(self.graph.kernels[rule.folder], self.known, self.services)
+            packs.fetch_pack(self.graph.kernels[rule.kernel.name], rule, self.known, self.services)
         return outcome
 
     def _retract(self, rule: AnyRule) -> None:
@@ -166,7 +167,7 @@ class Build:
                 if stale is not self.graph.manifest:
                     self.folder.retract(stale.name, stale.folder)
             if isinstance(rule, SourceRule) and not self.project.owns_directory:
-                housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.folder], None)
+                housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.kernel.name], None)
 
     def _with_reproducer(
         self, rule: AnyRule, diagnostics: Sequence[Diagnostic], job: Job[Result] | None
@@ -203,7 +204,7 @@ class Build:
         if status not in SUCCESSES:
             self._note_work(rule)
             self.known.by_name.pop(rule.name, None)
-        if status == "blocked" and isinstance(rule, SourceRule):
+        if status == "blocked" and isinstance(rule, SourceRule | WrittenSourceRule):
             self._retract(rule)  # the task that writes the source has failed
         if rule.name in self._spawned:
             # Spawned rules are counted with the one that spawned them.

@@ -12,6 +12,7 @@ from rocdl_build.graph.source import names_input_stage
 from rocdl_build.graph.test import TestRule
 from rocdl_build.plan import cuts
 from rocdl_build.spec import chips
+from rocdl_build.spec.kernel import is_selected
 from rocdl_build.spec.origin import flag
 
 
@@ -53,9 +54,9 @@ class Selection:
 def _of_kernels(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:
     known = {selector for target in targets for selector in target.kernel.selectors}
     for name in names:
-        if name not in known:
+        if not is_selected(list(known), name):
             raise ConfigError(unknown("kernel", name, known))
-    return [target for target in targets if not set(names).isdisjoint(target.kernel.selectors)]
+    return [target for target in targets if any(is_selected(target.kernel.selectors, name) for name in names)]
 
 
 def _of_chips(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:

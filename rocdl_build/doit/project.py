@@ -24,6 +24,7 @@ from rocdl_build.doit.tasks import TaskMaker, Tasks
 from rocdl_build.doit.variables import option_variables
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic
 from rocdl_build.files import located, shown
+from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.test import TEST_GROUPS, TestRule
 from rocdl_build.spec import shipped
 from rocdl_build.spec.origin import flag
@@ -72,12 +73,17 @@ class DoitProject:
             tasks[:0] = guard_tasks(lambda: [_TEST_GROUP, *(rule.name for rule in self._tests())])
             if not self._tests():
                 tasks.append(Task(_TEST_GROUP, None, doc=TestRule.summary))  # their sources are still to be written
-        sources = {kernel.source.name for kernel in build.graph.kernels.values()}
+        sources = {rule.name for rule in self._readers()}
         for task in tasks:
             if task.name in sources:
                 task.task_dep.append(_PLAN_TASK)
         self._own_tasks |= {task.name for task in tasks}
         return tasks
+
+    def _readers(self) -> list[AnyRule]:
+        """The rules that read a kernel's own files."""
+        sources = [source for kernel in self._build.graph.kernels.values() for source in kernel.sources]
+        return [rule for source in sources for rule in (*source.parents, source)]
 
     def _tests(self) -> list[TestRule]:
         return [rule for rule in self._build.graph.tests.values() if rule.settings.on == "sim"]
@@ -118,7 +124,7 @@ class DoitProject:
                 patterns = [word for word in sys.argv[1:] if "*" in word]
                 selected += [name for pattern in patterns for name in fnmatch.filter(tasks, pattern)]
         # doit links only paths that are spelt alike, and only those that were declared when the tasks were made.
-        readers = [*(kernel.source for kernel in self._build.graph.kernels.values()), *self._tests()]
+        readers = [*self._readers(), *self._tests()]
         for name in (_PLAN_TASK, *(rule.name for rule in readers)):
             paths = [Path(file).resolve() for file in tasks[name].file_dep]
             tasks[name].task_dep += [writers[path] for path in paths if path in writers]

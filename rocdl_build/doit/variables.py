@@ -13,10 +13,11 @@ _LIKENESS = 0.8
 
 
 def option_variables(project: ProjectSpec) -> tuple[dict[str, str], list[str]]:
-    """The variables that name an option, and a warning for each that nearly does."""
+    """The variables that name an option or a parameter, and a warning for each that nearly does."""
     # doit has `get_var`, and no public way to list them.
     given: dict[str, str] = doit_cmd._CMDLINE_VARS or {}
     known = {name for pipeline in project.pipelines for name in spellings(pipeline)}
+    known |= {name for kernel in project.kernels for layer in kernel.layers for name in layer.params}
     options = {name: value for name, value in given.items() if kebab(name) in known}
     warnings = [
         f"'{name}' is not an option, so the kernels are built without it; did you mean '{nearest}'?"

@@ -87,7 +87,7 @@ class BackEnd:
 
     @property
     def folder(self) -> str:
-        return f"{self.source.folder}/{self.plan.target.folder}"
+        return f"{self.source.kernel.name}/{self.plan.target.folder}"
 
     @property
     def linked(self) -> tuple[Path, ...]:

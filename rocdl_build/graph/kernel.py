@@ -7,12 +7,13 @@ from typing import Any
 from rocdl_build.graph.codegen import BackEnd
 from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.graph.source import INPUT_LABEL, SourceRule, names_input_stage
+from rocdl_build.graph.source_groups import SourceGroup, source_groups
 from rocdl_build.graph.stage import LastStageRule, StageRule
 from rocdl_build.plan import cuts
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
 from rocdl_build.spec import shipped
-from rocdl_build.spec.project import Kernel
+from rocdl_build.spec.kernel import Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +51,37 @@ class TargetRules:
 @dataclass(frozen=True, eq=False)
 class KernelRules:
     kernel: Kernel
-    source: SourceRule
+    # One for each group of targets that have the same text, links and pipeline. Most kernels have one.
+    sources: tuple[SourceRule, ...]
     targets: tuple[TargetRules, ...]
 
 
 def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], dump: bool) -> KernelRules:
+    sources = []
+    targets: dict[TargetPlan, TargetRules] = {}
+    for group in source_groups(kernel, plans):
+        source = _source_rule(group)
+        shared: dict[int, StageRule] = {}
+        sources.append(source)
+        targets |= {plan: _target_rules(source, plan, shared, dump) for plan in group.plans}
+    return KernelRules(kernel, tuple(sources), tuple(targets[plan] for plan in plans))
+
+
+def _source_rule(group: SourceGroup) -> SourceRule:
+    kernel, writer, first = group.kernel, group.writer, group.plans[0].stages[0]
     attach = (shipped.mlir_facts()["passes"]["attach-target"],)
-    will_attach = any(action.what == attach for stage in _remaining(kernel, plans[0]) for action in stage.actions)
-    source = SourceRule(
-        name=task_name("stage", f"{kernel.name}/{INPUT_LABEL}"),
-        folder=kernel.name,
-        parents=(),
-        inputs=(kernel.source, *kernel.link),
+    stages = _remaining(kernel, group.plans[0])
+    will_attach = any(action.what == attach for stage in stages for action in stage.actions)
+    return SourceRule(
+        name=task_name("stage", f"{group.folder}/{INPUT_LABEL}"),
+        folder=group.folder,
+        parents=(writer,) if writer else (),
+        inputs=kernel.link if writer else (kernel.source, *kernel.link),
         kernel=kernel,
+        writer=writer,
         keep_targets=kernel.after is not None and not will_attach,
-        reading=plans[0].stages[0] if kernel.after is None and plans[0].stages[0].reads_source else None,
+        reading=first if kernel.after is None and first.reads_source else None,
     )
-    shared: dict[int, StageRule] = {}
-    return KernelRules(kernel, source, tuple(_target_rules(source, plan, shared, dump) for plan in plans))
 
 
 def _remaining(kernel: Kernel, plan: TargetPlan) -> tuple[Stage, ...]:
@@ -79,7 +93,7 @@ def _remaining(kernel: Kernel, plan: TargetPlan) -> tuple[Stage, ...]:
 
 
 def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageRule], dump: bool) -> TargetRules:
-    """`shared` has the rules that earlier targets made for all, by the stage's number."""
+    """`shared` has the rules that earlier targets made for their group, by the stage's number."""
     stages = _remaining(source.kernel, plan)
     if stages[0].starts_with_back_end:
         # The gpu modules are split off at the end of a stage, so the back end needs one before it.
@@ -96,7 +110,7 @@ def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageR
         if stage.starts_with_back_end:
             back_end = BackEnd(source, rules[-1], stage, plan)
         before = rules[-1] if rules else source
-        folder = source.folder if stage.shared else f"{source.folder}/{plan.target.folder}"
+        folder = source.folder if stage.shared else f"{source.kernel.name}/{plan.target.folder}"
         fields: dict[str, Any] = {
             "folder": folder,
             "parents": (before,),

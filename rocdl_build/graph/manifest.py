@@ -1,7 +1,8 @@
 """The last rule: the manifest of everything else."""
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,8 @@ from rocdl_build.digests import Blobs, Digest, key_of
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Rule
+from rocdl_build.graph.source import SourceRule
+from rocdl_build.graph.written_source import GeneratorRule
 from rocdl_build.protocol import Files, Lowered, Parsed, Reply, Survey
 from rocdl_build.spec.dialects import foreign_dialect
 from rocdl_build.spec.pipeline import Pipeline
@@ -48,20 +51,36 @@ class ManifestRule(Rule[Files]):
     def recipe(self, known: Known) -> ManifestRecipe:
         """Of whatever is known, so that it serves a failed or partial build too."""
         done = [rule for rule in self.parents if known.has(rule)]
-        pipelines = {pipeline: _pipeline(pipeline) for pipeline in {each.kernel.pipeline for each in self.kernels}}
-        kernels = {
-            each.kernel.name: manifest.KernelRecord(
-                source=self._input(each.kernel.source, known),
-                pipeline=pipelines[each.kernel.pipeline],
-                link=tuple(self._input(path, known) for path in each.kernel.link),
-                targets={target.id: target_record(target, known) for target in each.targets if known.has(target.last)},
-                step_inputs=_step_inputs(each, known),
-            )
-            for each in self.kernels
-            if all(map(known.can_read, each.source.inputs))
-        }
+        pipeline_of = functools.cache(_pipeline)
+        kernels = {}
+        for each in self.kernels:
+            if all(_is_readable(source, known) for source in each.sources):
+                records = {source: self._source(source, pipeline_of, known) for source in each.sources}
+                first = records[each.targets[0].source]
+                kernels[each.kernel.name] = manifest.KernelRecord(
+                    source=first.source,
+                    pipeline=first.pipeline,
+                    link=first.link,
+                    targets={one.id: target_record(one, known) for one in each.targets if known.has(one.last)},
+                    step_inputs=_step_inputs(each, known),
+                    generator=first.generator,
+                    sources={one.id: records[one.source] for one in each.targets} if len(records) > 1 else {},
+                )
         outputs = {name: content for rule in done for name, content in known.files(rule).items() if is_output(name)}
         return ManifestRecipe(kernels, outputs, self.toolchain, complete=len(done) == len(self.parents))
+
+    def _source(
+        self, rule: SourceRule, pipeline_of: Callable[[Pipeline], manifest.Input], known: Known
+    ) -> manifest.SourceRecord:
+        kernel, writer, generator = rule.kernel, rule.writer, None
+        if isinstance(writer, GeneratorRule):
+            source = manifest.Input(writer.file, known.result(writer).text if known.has(writer) else "")
+            inputs = tuple(manifest.Input(*each) for each in writer.recipe(known).inputs.items())
+            generator = manifest.GeneratorRecord(writer.command, inputs)
+        else:
+            source = self._input(kernel.source, known)
+        link = tuple(self._input(path, known) for path in kernel.link)
+        return manifest.SourceRecord(rule.folder, source, pipeline_of(kernel.pipeline), link, generator)
 
     def _input(self, path: Path, known: Known) -> manifest.Input:
         name = os.path.relpath(path, self.project.root) if self.project.owns_directory else path.name
@@ -72,6 +91,10 @@ class ManifestRule(Rule[Files]):
 
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [MANIFEST_FILE]
+
+
+def _is_readable(source: SourceRule, known: Known) -> bool:
+    return all(known.can_read(path) for rule in (*source.parents, source) for path in rule.inputs)
 
 
 def _pipeline(pipeline: Pipeline) -> manifest.Input:
@@ -105,7 +128,7 @@ def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:
     }
     bufferized = {name: kind for survey in surveys for name, kind in survey.functions.items()}
     functions = {name: manifest.HostFunction(kind, bufferized[name]) for name, kind in surveys[0].functions.items()}
-    return manifest.TargetRecord(options, modules, functions)
+    return manifest.TargetRecord(options, modules, functions, dict(target.plan.params))
 
 
 def _signature(surveys: Sequence[Survey], module: str, kernel: str, is_iree: bool) -> tuple[str, ...]:

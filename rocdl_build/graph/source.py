@@ -14,12 +14,14 @@ from rocdl_build.files import shown
 from rocdl_build.graph import step_files
 from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule
+from rocdl_build.graph.template_places import moved_diagnostics, moved_reply
+from rocdl_build.graph.written_source import WrittenSourceRule
 from rocdl_build.places import place_in_source
 from rocdl_build.plan.stages import Action, Stage
 from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reader, Reply
 from rocdl_build.spec.libraries import llvm_libraries, mlir_libraries
 from rocdl_build.spec.parts import parts_in
-from rocdl_build.spec.project import Kernel
+from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.step_files import StepFiles
 
 STAGE_SUMMARY = "Intermediate .mlir files"
@@ -30,6 +32,8 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
     not_parts = ("apart", "found")
 
     source: Annotated[Digest, Part("the source")]
+    # See Written.lines. Only a template's result has them.
+    lines: Annotated[Digest | None, Part("the template's lines", only_alone=True)]
     part: Annotated[int | None, Part("part", "value")]
     # As planned. 0 for a source that is one input.
     part_count: Annotated[int, Part("the number of parts", "value")]
@@ -53,7 +57,15 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
         surroundings = step_files.surroundings(self.found, self.step_files, tools)
         reader = Reader(self.reader, surroundings[self.reader.name]) if self.reader else None
         merged = tuple(map(tools.read, self.merged))
-        return tools.run(ParseJob(source, self.frontend, self.keep_targets, self.part, merged, reader))
+        job = ParseJob(source, self.frontend, self.keep_targets, self.part, merged, reader)
+        if self.lines is None:
+            return tools.run(job)
+        lines = msgspec.json.decode(tools.read(self.lines), type=list[tuple[int, int]])
+        try:
+            return moved_reply(tools.run(job), lines)
+        except JobFailed as error:
+            failure = msgspec.structs.replace(error.failure, diagnostics=moved_diagnostics(error.diagnostics, lines))
+            raise JobFailed(failure, error.job) from None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +74,8 @@ class SourceRule(Rule[Parsed]):
     label = INPUT_LABEL
 
     kernel: Kernel
+    # The rule that writes the source, unless that is a plain file.
+    writer: WrittenSourceRule | None
     # The source is a stage file whose targets are attached already.
     keep_targets: bool
     # The stage of the command that reads the source, if one does.
@@ -79,8 +93,10 @@ class SourceRule(Rule[Parsed]):
             files.check()
 
     def recipe(self, known: Known) -> SourceRecipe:
+        written = known.result(self.writer) if self.writer else None
         return SourceRecipe(
-            source=known.input_digest(self.kernel.source),
+            source=written.text if written else known.input_digest(self.kernel.source),
+            lines=written.lines if written else None,
             part=self.kernel.part.number if self.kernel.part else None,
             part_count=self.kernel.part.count if self.kernel.part else 0,
             frontend=self.kernel.pipeline.frontend if self.kernel.after is None else "mlir",
@@ -113,6 +129,8 @@ class SourceRule(Rule[Parsed]):
         source, part = shown(self.kernel.source), self.kernel.part
         places = read(known.result(self).places) if has_places else b"{}"
         located = place_in_source(items, source, places, [*map(shown, self.libraries)])
+        if self.writer is not None:
+            return list(map(self.writer.with_variant, located))
         # What is said of a whole part points at its start.
         return [
             msgspec.structs.replace(item, line=part.line) if part and (item.file, item.line) == (source, 0) else item

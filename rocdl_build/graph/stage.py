@@ -138,7 +138,7 @@ class StageRule(Rule[Lowered]):
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
         targets = (self.target_id,) if self.target_id else ()
         located = self.source.locate(diagnostics, known, read)
-        return [msgspec.structs.replace(item, stage=self.label, targets=targets) for item in located]
+        return [msgspec.structs.replace(item, stage=self.label, targets=targets or item.targets) for item in located]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,7 +1,6 @@
 """The rule that runs one test on one variant and target. It writes no file."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,18 +12,18 @@ from rocdl_build.artifacts.manifest import TargetRecord
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.files import decode_text, shown
+from rocdl_build.graph.check_lines import check_lines_in
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.manifest import target_record
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Read, Rule, task_name
 from rocdl_build.protocol import STEP_LIMIT, CheckFunction, JobFailed, Reply, Runnable, RunSettings, Tested, TestJob
 from rocdl_build.spec.parts import only_part
-from rocdl_build.spec.project import Kernel, ProjectSpec
+from rocdl_build.spec.project import ProjectSpec
 from rocdl_build.spec.tests import TestSpec
 
 # By device.
 TEST_GROUPS = {"sim": "test", "gpu": "test-gpu"}
-_CHECK_COMMENT = re.compile(r"//.*\bCHECK[-\w{}]*:.*")
 
 
 class TestRecipe(Recipe[Tested], frozen=True):
@@ -38,7 +37,7 @@ class TestRecipe(Recipe[Tested], frozen=True):
     # Only failures and warnings have places. A failure is not kept, and a warning is placed anew each time.
     places: Annotated[Digest, Part("the source's layout", in_key=False, only_alone=True)]
     check: Annotated[CheckFunction | None, Part("check")]
-    check_lines: Annotated[dict[int, str], Part("a CHECK line")]
+    check_lines: Annotated[tuple[tuple[int, str], ...], Part("a CHECK line")]
     files: Annotated[dict[str, Digest], Part("{}", "changes")]
     settings: Annotated[RunSettings, Part("the device or its settings")]
     timeout: Annotated[float, Part("timeout", "value")]
@@ -93,7 +92,7 @@ class TestRule(Rule[Tested]):
             libraries=tuple(map(self._name_of, target.source.libraries)),
             places=known.result(target.source).places,
             check=CheckFunction(self._name_of(test.check.file), test.check.function) if test.check else None,
-            check_lines={} if test.check else _check_lines(target.kernel, known),
+            check_lines=() if test.check else _check_lines(target, known),
             files={self._name_of(path): known.input_digest(path) for path in test.files},
             settings=self.settings,
             timeout=test.timeout,
@@ -123,13 +122,12 @@ def _as_utf8(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def _check_lines(kernel: Kernel, known: Known) -> dict[int, str]:
-    """By line number. Only these comments are in the key, so no other reruns a test."""
+def _check_lines(target: TargetRules, known: Known) -> tuple[tuple[int, str], ...]:
+    if target.source.writer is not None:
+        return known.result(target.source.writer).check_lines
+    kernel = target.kernel
     text = decode_text(known.read_input(kernel.source), shown(kernel.source))
-    lines = (only_part(text, kernel.part.number) if kernel.part else text).split("\n")
-    return {
-        number: _as_utf8(found[0]) for number, line in enumerate(lines, 1) if (found := _CHECK_COMMENT.search(line))
-    }
+    return tuple(check_lines_in(only_part(text, kernel.part.number) if kernel.part else text))
 
 
 def test_rules(project: ProjectSpec, kernels: Sequence[KernelRules], on_gpu: RunSettings) -> Iterator[TestRule]:

@@ -20,7 +20,7 @@ class OutputRule(Rule[Files]):
         return {f"{self.folder}/{name}": content for name, content in result.files.items()}
 
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
-        return self.kernel.source.locate(diagnostics, known, read)
+        return self.kernel.sources[0].locate(diagnostics, known, read)
 
 
 def reply_of(files: Mapping[str, bytes]) -> Reply[Files]:

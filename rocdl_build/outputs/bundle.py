@@ -6,11 +6,12 @@ from typing import Annotated
 
 from rocdl_build.artifacts.bundle import write_bundle
 from rocdl_build.digests import Digest
+from rocdl_build.errors import Diagnostic
 from rocdl_build.graph.kernel import KernelRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.outputs._output import OutputRule, reply_of
-from rocdl_build.protocol import Files, Reply
+from rocdl_build.protocol import Failure, Files, JobFailed, Reply
 
 SUFFIX = ".hipfb"
 
@@ -20,6 +21,7 @@ class BundleRecipe(Recipe[Files], frozen=True):
     code_objects: Annotated[dict[str, dict[str, Digest]], Part("the code for {}", "changes")]
     compress: Annotated[bool, Part("compress", "value")]
     is_written: Annotated[bool, Part("bundle", "value", in_key=False)]
+    has_several_sources: Annotated[bool, Part("the sources", only_alone=True)]
 
     @property
     def kept(self) -> Kept:
@@ -27,6 +29,8 @@ class BundleRecipe(Recipe[Files], frozen=True):
         return "everywhere" if self.compress else "locally"
 
     def make(self, tools: Tools) -> Reply[Files]:
+        if self.has_several_sources:
+            _require_the_same_modules(self.code_objects)
         by_module: dict[str, dict[str, bytes]] = {}
         for target, modules in self.code_objects.items():
             for module, code_object in modules.items():
@@ -50,7 +54,7 @@ class BundleRule(OutputRule):
             for target in self.kernel.targets
         }
         compress = "compress" in self.kernel.kernel.outputs
-        return BundleRecipe(code_objects, compress, self.is_written)
+        return BundleRecipe(code_objects, compress, self.is_written, len(self.kernel.sources) > 1)
 
     def by_module(self, known: Known) -> dict[str, Digest]:
         return {name.removesuffix(SUFFIX): bundle for name, bundle in known.result(self).files.items()}
@@ -65,8 +69,17 @@ class BundleRule(OutputRule):
         return file.endswith(".hsaco")
 
 
+def _require_the_same_modules(code_objects: dict[str, dict[str, Digest]]) -> None:
+    """Or a bundle would lack some of the kernel's targets."""
+    (first, modules), *others = code_objects.items()
+    for target, own in others:
+        if own.keys() != modules.keys():
+            differs = f"{first} has the gpu modules {sorted(modules)}, and {target} has {sorted(own)}"
+            raise JobFailed(Failure((Diagnostic("error", f"{differs}; give them the same names for one bundle"),)))
+
+
 def bundle_rule(kernel: KernelRules) -> BundleRule:
-    folder, lasts = kernel.source.folder, tuple(target.last for target in kernel.targets)
+    folder, lasts = kernel.kernel.name, tuple(target.last for target in kernel.targets)
     return BundleRule(name=task_name("bundle", folder), folder=folder, parents=lasts, kernel=kernel)
 
 

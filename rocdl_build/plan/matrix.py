@@ -1,5 +1,6 @@
 """Plans every kernel for every one of its targets."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,18 @@ from rocdl_build.plan.stages import Stage, cut_stages
 from rocdl_build.plan.variables import resolve_variables
 from rocdl_build.spec.chips import Target
 from rocdl_build.spec.options import DEVICE_ONLY
+from rocdl_build.spec.formats import Value
+from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.pipeline import Pipeline
-from rocdl_build.spec.project import Kernel
+from rocdl_build.spec.settings import Layer
 
 
 @dataclass(frozen=True, eq=False)
 class TargetPlan:
     target: Target
+    # Chip facts, options and parameters.
     values: Mapping[str, Any]
+    params: Mapping[str, Value]
     budget: Mapping[str, int]
     stages: tuple[Stage, ...]
 
@@ -28,19 +33,17 @@ Matrix = dict[Kernel, tuple[TargetPlan, ...]]
 
 
 def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]]) -> Matrix:
-    orders = {pipeline: order(pipeline) for pipeline in dict.fromkeys(kernel.pipeline for kernel in kernels)}
+    order = functools.cache(order)
+
     # Most kernels have no settings of their own, and so share one plan per target.
-    plans: dict[object, tuple[TargetPlan, ...]] = {}
-    matrix = {}
-    for kernel in kernels:
-        alike = (kernel.pipeline, kernel.layers, kernel.targets)
-        if alike not in plans:
-            plans[alike] = tuple(_plan(kernel, target, orders[kernel.pipeline]) for target in kernel.targets)
-        matrix[kernel] = plans[alike]
-    return matrix
+    @functools.cache
+    def plan(pipeline: Pipeline, layers: tuple[Layer, ...], target: Target) -> TargetPlan:
+        variables = resolve_variables(pipeline, layers, target)
+        budget = {key: cap for layer in layers if layer.applies_to(target) for key, cap in layer.budget.items()}
+        stages = cut_stages(pipeline, order(pipeline), variables)
+        return TargetPlan(target, variables.values, variables.params, budget, stages)
 
-
-def _plan(kernel: Kernel, target: Target, order: Sequence[str]) -> TargetPlan:
-    variables = resolve_variables(kernel.pipeline, kernel.layers, target)
-    budget = {key: cap for layer in kernel.layers if layer.applies_to(target) for key, cap in layer.budget.items()}
-    return TargetPlan(target, variables.values, budget, cut_stages(kernel.pipeline, order, variables))
+    return {
+        kernel: tuple(plan(kernel.for_target(target).pipeline, kernel.layers, target) for target in kernel.targets)
+        for kernel in kernels
+    }

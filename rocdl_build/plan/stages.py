@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from rocdl_build.errors import unknown
+from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.plan.pass_text import pass_text, quote
 from rocdl_build.plan.variables import Variables, references, text_of
-from rocdl_build.spec import shipped
+from rocdl_build.spec import shipped, templates
 from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.formats import Value
 from rocdl_build.spec.options import DEVICE_ONLY, as_text
@@ -99,6 +99,8 @@ def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -
         if step.dropped or step.name in reader:
             continue
         used = _used(step)
+        if step.is_template:
+            used |= set(templates.mentioned(step.script, {*variables.values, *variables.per_target}))
         if used & variables.per_target or step.is_back_end:
             shared = False
         runs, last = _holds(step, variables), stretches[-1]
@@ -219,12 +221,24 @@ def _action(step: Step, variables: Variables) -> Action:
             options[kebab(key)] = text
     what = _filled_in(step.what, variables, step.origins["command"]) if step.kind == "command" else step.what
     inputs = _filled_in(step.inputs, variables, step.origins["inputs"]) if step.inputs else ()
-    return Action(step.name, step.kind, what, step.nest, options, step.needs, step.script, inputs, not step.is_shipped)
+    return Action(step.name, step.kind, what, step.nest, options, step.needs, _script(step, variables), inputs, not step.is_shipped)
 
 
-def _filled_in(templates: Sequence[str], variables: Variables, origin: Origin) -> tuple[str, ...]:
+def _filled_in(words: Sequence[str], variables: Variables, origin: Origin) -> tuple[str, ...]:
     """Each stays one item, even if it comes out empty."""
-    texts = tuple(text_of(variables.expand(template, origin)) for template in templates)
+    texts = tuple(text_of(variables.expand(word, origin)) for word in words)
     if any("\0" in text for text in texts):
         raise origin.error("this cannot hold a NUL character")
     return texts
+
+
+def _script(step: Step, variables: Variables) -> str:
+    if not step.is_template:
+        return step.script
+    from rocdl_build.spec.rendering import render
+
+    try:
+        return render(step.script, variables.values, step.what[0]).text
+    except ConfigError as error:
+        item = error.diagnostic
+        raise step.origins["transform"].error(f"{item.file}:{item.line}: {item.message}") from None

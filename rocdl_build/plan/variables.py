@@ -1,14 +1,15 @@
 """The facts and options that one target gives a pipeline: what `${name}` and `when` can use."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from rocdl_build.errors import unknown
 from rocdl_build.spec import shipped
 from rocdl_build.spec.chips import Target
-from rocdl_build.spec.options import Option, Setting, as_text
+from rocdl_build.spec.formats import Value
+from rocdl_build.spec.options import Option, Parameter, Setting, as_text
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.settings import WAVE64_SHORTHANDS, WAVE_SIZE, Layer, spellings
@@ -21,6 +22,8 @@ class Variables:
     values: Mapping[str, Any]
     # The names whose value can differ between the targets of one kernel.
     per_target: frozenset[str]
+    # Those of `values` that are parameters, as the user spelt them.
+    params: Mapping[str, Value] = field(default_factory=dict)
 
     def look_up(self, name: str, origin: Origin) -> Any:
         if kebab(name) not in self.values:
@@ -57,7 +60,7 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
         seen = set()
         for spelling, setting in layer.options.items():
             if (name := names.get(spelling)) is None:
-                continue  # it belongs to another kernel's pipeline
+                continue  # it is a parameter, or belongs to another kernel's pipeline
             if name in WAVE64_SHORTHANDS and name not in pipeline.options:
                 wide = Option(name, "bool", False).convert(*setting)
                 name, setting = WAVE_SIZE, Setting(64 if wide else 32, setting.origin)
@@ -86,7 +89,18 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
     if target.chip.is_generic and str(values.get("abi", oldest)) < str(oldest):
         origin = chosen["abi"].origin if "abi" in chosen else pipeline.origin / "option" / "abi"
         raise origin.error(f"{target.id} needs code object version {oldest // 100} (abi = {oldest})")
-    return Variables(values, frozenset(per_target))
+    params = _params(layers, target, {*values, *names})
+    per_target |= {name for layer in layers if layer.scope is not None for name in layer.params}
+    values |= {name: each.value for name, each in params.items()}
+    return Variables(values, frozenset(per_target), {each.name: each.value for each in params.values()})
+
+
+def _params(layers: Sequence[Layer], target: Target, taken: Container[str]) -> dict[str, Parameter]:
+    chosen = {name: each for layer in layers if layer.applies_to(target) for name, each in layer.params.items()}
+    for name, each in chosen.items():
+        if name in taken:
+            raise each.origin.error(f"'{each.name}' is an option or a chip fact; set it outside `params`, or rename it")
+    return dict(sorted(chosen.items()))
 
 
 def _facts(target: Target, chosen: Mapping[str, Setting]) -> dict[str, Any]:

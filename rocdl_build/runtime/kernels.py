@@ -22,7 +22,7 @@ class Kernels:
         self.chip: str = runnable.chip
         self.wave_size: int = runnable.record.options["wave-size"]
         # What this variant was built with.
-        self.params: Mapping[str, Any] = dict(runnable.record.options)
+        self.params: Mapping[str, Any] = runnable.record.options | runnable.record.params
 
     def launch(
         self,

@@ -8,6 +8,9 @@ FORMAT_VERSION = 1
 
 Scalar = bool | int | float | str
 Value = Scalar | list[Scalar]
+# A matrix has lists of values, and one list of the mixes to leave out.
+Axis = Scalar | list[Scalar | dict[str, Value]]
+Params = dict[str, Value]
 Names = str | list[str]
 Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0, le=86400)]
@@ -48,22 +51,35 @@ class OutputTable(Table, frozen=True):
 
 
 class ChipTable(OpenTable, frozen=True):
-    """Options and a budget for the targets that the table's name selects."""
+    """Options, parameters and a budget for the targets that the table's name selects."""
 
+    params: Params = {}
     budget: BudgetTable = BudgetTable()
 
 
-class KernelTable(OpenTable, frozen=True):
-    """Settings for one source, named by its stem."""
+class GenerateTable(Table, frozen=True):
+    """A command whose standard output is the source."""
 
-    source: Annotated[str, Meta(description="Builds this file under the table's name.")] | None = None
-    chips: Annotated[Names, Meta(description="Replaces the project's chips.")] | None = None
+    command: Annotated[list[str], Meta(description="The program and its arguments. No shell reads them.")] = []
+    inputs: Annotated[Names, Meta(description="The files or globs that it reads, its script too.")] = []
+
+
+class KernelChipTable(ChipTable, frozen=True):
+    """One kernel's settings for the targets that the table's name selects."""
+
+    source: Annotated[str, Meta(description="Builds this file under the kernel's name.")] | None = None
+    generate: GenerateTable | None = None
     pipeline: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
-    link: Annotated[Names, Meta(description="MLIR, LLVM bitcode or LLVM IR files to link.")] = []
-    matrix: Annotated[dict[str, Value], Meta(description="Option values; each mix is a variant.")] = {}
-    budget: BudgetTable = BudgetTable()
+    link: Annotated[Names, Meta(description="MLIR, LLVM bitcode or LLVM IR files to link.")] | None = None
+
+
+class KernelTable(KernelChipTable, frozen=True):
+    """Settings for one source, named by its stem, or for all whose names match a glob."""
+
+    chips: Annotated[Names, Meta(description="Replaces the project's chips.")] | None = None
+    matrix: Annotated[dict[str, Axis], Meta(description="Values to vary; each mix is a variant.")] | None = None
     output: OutputTable = OutputTable()
-    chip: dict[str, ChipTable] = {}
+    chip: dict[str, KernelChipTable] = {}
 
 
 class TestTable(Table, frozen=True):
@@ -109,6 +125,7 @@ class ProjectFile(Table, frozen=True):
     version: int = FORMAT_VERSION
     build: BuildTable = BuildTable()
     options: dict[str, Scalar] = {}
+    params: Params = {}
     budget: BudgetTable = BudgetTable()
     output: OutputTable = OutputTable()
     chip: dict[str, ChipTable] = {}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rocdl_build.spec.formats import OptionTable, Scalar, listed
+from rocdl_build.spec.formats import OptionTable, Scalar, Value, listed
 from rocdl_build.spec.origin import Origin, kebab
 
 _TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": float, "string": str}
@@ -15,6 +15,13 @@ class Setting(NamedTuple):
     """A value that a user gave, not yet typed."""
 
     value: Scalar
+    origin: Origin
+
+
+class Parameter(NamedTuple):
+    # As the user spelt it.
+    name: str
+    value: Value
     origin: Origin
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocdl_build.spec import shipped
+from rocdl_build.spec import shipped, templates
 from rocdl_build.spec.formats import Value
 from rocdl_build.spec.options import Option
 from rocdl_build.spec.origin import Origin
@@ -43,6 +43,10 @@ class Step:
     @property
     def is_back_end(self) -> bool:
         return self.kind == "run" and self.what[0] == shipped.mlir_facts()["passes"]["back-end"]
+
+    @property
+    def is_template(self) -> bool:
+        return self.kind == "transform" and self.what[0].endswith(templates.SUFFIX)
 
     @property
     def is_shipped(self) -> bool:

@@ -1,17 +1,14 @@
 """Loads a project: its kernels, each with its targets, pipeline and settings."""
 
-import itertools
-import math
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rocdl_build import limits
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import located, shown
-from rocdl_build.spec import chips, settings, shipped
+from rocdl_build.spec import settings, templates
 from rocdl_build.spec.formats import (
     BuildTable,
     CacheTable,
@@ -19,42 +16,20 @@ from rocdl_build.spec.formats import (
     OutputTable,
     ProjectFile,
     Scalar,
-    listed,
 )
-from rocdl_build.spec.options import Setting, as_text
-from rocdl_build.spec.origin import Origin, flag, kebab
-from rocdl_build.spec.parts import Part, parts_of
+from rocdl_build.spec.kernel import Kernel
+from rocdl_build.spec.kernel_loader import KernelLoader
+from rocdl_build.spec.options import Setting
+from rocdl_build.spec.origin import Origin, flag
 from rocdl_build.spec.pipeline import Pipeline
-from rocdl_build.spec.pipeline_files import find_pipeline
-from rocdl_build.spec.pipeline_loader import load_pipeline
-from rocdl_build.spec.settings import Layer
 from rocdl_build.spec.sources import SourceFinder
 from rocdl_build.spec.tests import TestSpec, load_test
-from rocdl_build.spec.toml_file import keys_of, read_toml
+from rocdl_build.spec.toml_file import read_toml
 from rocdl_build.spec.toolchain import Toolchain, find_toolchain
 
 PROJECT_FILE = "rocdl-build.toml"
 MANIFEST_FILE = "manifest.json"
 _SET = flag("--set")
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel:
-    """A source, or one part or variant of it. `name` is its folder."""
-
-    name: str
-    source: Path
-    pipeline: Pipeline
-    targets: tuple[chips.Target, ...]
-    layers: tuple[Layer, ...]
-    link: tuple[Path, ...]
-    outputs: frozenset[str]
-    # What `--kernel` can call it: the source's name, and that with each further part of the variant's.
-    selectors: tuple[str, ...]
-    # The stage that `source` is the result of, when it is a stage file.
-    after: str | None = None
-    # Set if the source holds several inputs.
-    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -118,7 +93,7 @@ def single_file_project(
     build = BuildTable(chips=list(selectors), pipeline=pipeline, directory=str(directory))
     file = ProjectFile(build=build, output=output or OutputTable())
     loader = _Loader(file, Origin(None), Path.cwd(), settings.settings_of(overrides or {}, _SET))
-    return loader.project({source.stem: source}, owns_directory=False)
+    return loader.project({templates.stem(source): source}, owns_directory=False)
 
 
 class _Loader:
@@ -128,18 +103,13 @@ class _Loader:
         self.file, self.origin, self.root = file, origin, root
         self.directory = located(file.build.directory, root)
         self.finder = SourceFinder(root, self.directory, promised)
-        self.pipelines: dict[Path, Pipeline] = {}
-        self.selections: dict[tuple[str, ...], tuple[chips.Target, ...]] = {}
-        options = settings.settings_of(file.options, origin / "options")
-        self.selectors = (*listed(file.build.chips), *settings.take_chips(options), *settings.take_chips(forced))
-        self.layers = settings.scoped_layers(options, file.budget, file.chip, origin)
-        self.forced = Layer(forced)
+        self.loader = KernelLoader(file, origin, self.finder, forced, self.directory)
 
-    def project(self, sources: Mapping[str, Path], owns_directory: bool = True) -> ProjectSpec:
+    def project(self, sources: Mapping[str, Path | None], owns_directory: bool = True) -> ProjectSpec:
         kernels: dict[str, Kernel] = {}
         pairs = 0
         for name, source in sources.items():
-            for kernel in self._variants(name, source):
+            for kernel in self.loader.kernels(name, source, sources):
                 _check_folder_name(kernel)
                 if kernels.setdefault(kernel.name, kernel) is not kernel:
                     raise (self.origin / "kernel" / name).error(f"two kernels would be named '{kernel.name}'")
@@ -148,8 +118,8 @@ class _Loader:
         if self.finder.missing:
             # The kernels that are still to come may be the only ones with these pipelines.
             for name, table in (("", KernelTable()), *self.file.kernel.items()):
-                self._pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
-        settings.check_names([*self.layers, self.forced], self.pipelines.values())
+                self.loader.pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
+        self.loader.check_project_wide_names()
         selectors = {name: kernel.selectors for name, kernel in kernels.items()}
         tests = tuple(
             load_test(name, table, self.origin / "test" / name, selectors, self.finder, self.file.build.timeout)
@@ -159,7 +129,7 @@ class _Loader:
             root=self.root,
             directory=self.directory,
             kernels=tuple(kernels.values()),
-            pipelines=tuple(self.pipelines.values()),
+            pipelines=tuple(self.loader.pipelines.values()),
             toolchain=find_toolchain(self.file.toolchain, self.root, self.origin / "toolchain"),
             cache=self.file.cache,
             timeout=self.file.build.timeout,
@@ -167,68 +137,6 @@ class _Loader:
             missing=tuple(self.finder.missing),
             tests=tests,
         )
-
-    def _pipeline(self, name: str | None, origin: Origin) -> Pipeline:
-        if name is None:
-            name, origin = self.file.build.pipeline, self.origin / "build" / "pipeline"
-        key = self.root / (name or "")
-        if key not in self.pipelines:
-            chosen = name or shipped.mlir_facts()["default-pipeline"]
-            self.pipelines[key] = load_pipeline(find_pipeline(chosen, self.root, origin))
-        return self.pipelines[key]
-
-    def _targets(self, own: tuple[str, ...], origin: Origin) -> tuple[tuple[chips.Target, ...], Origin]:
-        if not own:
-            origin = self.origin / "build" / "chips"
-        # A list of nothing but exclusions narrows the project's list.
-        selectors = (*self.selectors, *own) if all(item.startswith(("!", "-")) for item in own) else own
-        if selectors not in self.selections:
-            self.selections[selectors] = chips.select_targets(selectors, origin)
-        return self.selections[selectors], origin
-
-    def _variants(self, name: str, source: Path) -> Iterator[Kernel]:
-        table, origin = self.file.kernel.get(name), self.origin / "kernel" / name
-        own: list[Layer] = []
-        selectors: tuple[str, ...] = ()
-        if table is not None:
-            if table.chips == []:
-                raise (origin / "chips").error("selects no chip")
-            options = settings.settings_of(table.options, origin)
-            selectors = (*listed(table.chips), *settings.take_chips(options))
-            own = settings.scoped_layers(options, table.budget, table.chip, origin)
-        table = table or KernelTable()
-        pipeline = self._pipeline(table.pipeline, origin / "pipeline")
-        settings.check_names(own, [pipeline], keys_of(KernelTable))
-        targets, chips_origin = self._targets(selectors, origin / "chips")
-        switches = {"bundle": True} | settings.given(self.file.output) | settings.given(table.output)
-        outputs = frozenset(key for key, wanted in switches.items() if wanted)
-        if outputs & {"bundle", "host", "header"} and (conflict := chips.bundle_conflict(targets)):
-            raise chips_origin.error(conflict)
-        link = tuple(self.finder.named(item, origin / "link") for item in listed(table.link))
-        parts: Sequence[Part | None] = parts_of(source) or [None]
-        for part, mix in itertools.product(parts, _mixes(table, origin / "matrix")):
-            varied = [Layer(mix)] if mix else []
-            settings.check_names(varied, [pipeline])
-            suffixes = [part.suffix] if part else []
-            suffixes += [f".{key}-{_folder_text(setting.value)}" for key, setting in mix.items()]
-            names = tuple(itertools.accumulate(suffixes, initial=name))
-            layers = (*self.layers, *own, *varied, self.forced)
-            yield Kernel(names[-1], source, pipeline, targets, layers, link, outputs, names, part=part)
-
-
-def _mixes(table: KernelTable, origin: Origin) -> Iterator[dict[str, Setting]]:
-    axes = {key: value if isinstance(value, list) else [value] for key, value in sorted(table.matrix.items())}
-    for key, values in axes.items():
-        if not values:
-            raise (origin / key).error("needs at least one value")
-    if (size := math.prod(map(len, axes.values()))) > limits.VARIANTS_PER_KERNEL:
-        raise origin.error(f"{size} variants is over the limit of {limits.VARIANTS_PER_KERNEL}")
-    for mix in itertools.product(*axes.values()):
-        yield {kebab(key): Setting(value, origin / key) for key, value in zip(axes, mix, strict=True)}
-
-
-def _folder_text(value: Scalar) -> str:
-    return re.sub(r"[^\w.+-]", "_", as_text(value))
 
 
 def _check_folder_name(kernel: Kernel) -> None:

@@ -1,4 +1,4 @@
-"""Layers of options and budgets, and the one order in which they override each other."""
+"""Layers of options, parameters and budgets, and the one order in which they override each other."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from rocdl_build.errors import unknown
-from rocdl_build.spec import chips
-from rocdl_build.spec.formats import BudgetTable, ChipTable, Scalar
-from rocdl_build.spec.options import Setting
+from rocdl_build.spec import chips, params
+from rocdl_build.spec.formats import KernelTable, ProjectFile, Scalar
+from rocdl_build.spec.options import Parameter, Setting
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.toml_file import misplaced
@@ -19,6 +19,7 @@ WAVE_SIZE = "wave-size"
 WAVE64_SHORTHANDS = ("wave64", "hsaco-wave64")
 # Options that name a chip, and so belong to the matrix.
 CHIP_SPELLINGS = ("chip", "hsaco-chip")
+Scope = tuple[frozenset[str], dict[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,8 @@ class Layer:
     options: Mapping[str, Setting]
     budget: Mapping[str, int] = field(default_factory=dict)
     # The chips and switches that the layer is for; None means every target.
-    scope: tuple[frozenset[str], dict[str, str]] | None = None
+    scope: Scope | None = None
+    params: Mapping[str, Parameter] = field(default_factory=dict)
 
     def applies_to(self, target: chips.Target) -> bool:
         return self.scope is None or chips.matches(target, *self.scope)
@@ -49,17 +51,20 @@ def take_chips(settings: dict[str, Setting]) -> list[str]:
     return [str(settings.pop(name).value) for name in CHIP_SPELLINGS if name in settings]
 
 
-def scoped_layers(
-    settings: Mapping[str, Setting], budget: BudgetTable, tables: Mapping[str, ChipTable], origin: Origin
-) -> list[Layer]:
-    """A table's own layer, then those of its chip tables, from the widest selection to the narrowest."""
-    ranked = []
-    for selector, table in tables.items():
-        here = origin / "chip" / selector
-        names, switches = scope = chips.matcher(selector, here)
-        layer = Layer(settings_of(table.options, here), given(table.budget), scope)
-        ranked.append(((len(switches), -len(names)), layer))
-    return [Layer(settings, given(budget)), *(layer for _, layer in sorted(ranked, key=lambda item: item[0]))]
+def widest_first(selectors: Iterable[str], origin: Origin) -> list[tuple[str, Scope]]:
+    """The names of chip tables, in the order in which they override each other."""
+    scopes = [(selector, chips.matcher(selector, origin / "chip" / selector)) for selector in selectors]
+    return sorted(scopes, key=lambda item: (len(item[1][1]), -len(item[1][0])))
+
+
+def scoped_layers(settings: Mapping[str, Setting], table: ProjectFile | KernelTable, origin: Origin) -> list[Layer]:
+    """A table's own layer, then those of its chip tables."""
+    layers = [Layer(settings, given(table.budget), None, params.declared(table.params, origin / "params"))]
+    for selector, scope in widest_first(table.chip, origin):
+        own, here = table.chip[selector], origin / "chip" / selector
+        declared = params.declared(own.params, here / "params")
+        layers.append(Layer(settings_of(own.options, here), given(own.budget), scope, declared))
+    return layers
 
 
 def spellings(pipeline: Pipeline) -> dict[str, str]:

@@ -10,19 +10,21 @@ from pathlib import Path
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import ProjectFile, listed
+from rocdl_build.spec.kernel_tables import has_own_source, is_pattern
 from rocdl_build.spec.origin import Origin
+from rocdl_build.spec.templates import stem
 
 
 class SourceFinder:
     """What is not there goes to `missing` instead of being raised, since a doit task may be about to write it."""
 
     def __init__(self, root: Path, build_folder: Path, promised: Collection[Path]) -> None:
-        self._root, self._build_folder = root, build_folder
+        self.root, self._build_folder = root, build_folder
         self._promised = set(map(os.path.realpath, promised))
         self.missing: list[ConfigError] = []
 
     def path_of(self, name: str) -> Path:
-        return located(name, self._root)
+        return located(name, self.root)
 
     def named(self, name: str, origin: Origin) -> Path:
         path = self.path_of(name)
@@ -30,28 +32,47 @@ class SourceFinder:
             self.missing.append(origin.error(f"there is no file {shown(path)}"))
         return path
 
-    def sources(self, file: ProjectFile, project: Origin) -> dict[str, Path]:
-        """By kernel name, sorted."""
-        found = {
-            name: self.named(table.source, project / "kernel" / name / "source")
-            for name, table in file.kernel.items()
-            if table.source is not None
-        }
-        named_by_tables = set(found.values())
+    def inputs(self, pattern: str, origin: Origin) -> list[Path]:
+        """As `files`, for what must be there."""
+        if paths := self.files(pattern):
+            return paths
+        self.missing.append(origin.error(f"'{pattern}' matches no file"))
+        return [] if glob.has_magic(pattern) else [self.path_of(pattern)]
+
+    def sources(self, file: ProjectFile, project: Origin) -> dict[str, Path | None]:
+        """By kernel name, sorted. None for a kernel whose tables alone say what it is made from."""
+        found: dict[str, Path | None] = {name: None for name, table in file.kernel.items() if has_own_source(table)}
         origin = project / "build" / "sources"
         patterns = listed(file.build.sources)
         if not (patterns or found):
             raise origin.error('the project has no sources; add, for example, sources = ["kernels/*.mlir"]')
-        for path in [path for pattern in patterns for path in self._matches(pattern, origin)]:
-            if path not in named_by_tables and (other := found.setdefault(path.stem, path)) != path:
+        # A table asks for its template, even where the globs end in .mlir.
+        asked_for = [path for pattern in patterns for path in self.files(f"{pattern}.in") if stem(path) in file.kernel]
+        matches = [path for pattern in patterns for path in self._matches(pattern, origin, asked_for)]
+        names, taken = set(map(stem, matches)), self._named_by_tables(file)
+        for path in [*matches, *(path for path in asked_for if stem(path) not in names)]:
+            if path in taken:
+                continue
+            other = found.get(stem(path)) or self._own_source(file, stem(path)) or path
+            if other != path:
                 raise origin.error(
-                    f"{shown(other)} and {shown(path)} would share the folder '{path.stem}'; name one of them "
-                    f'with [kernel.other-name] source = "{os.path.relpath(path, self._root)}"'
+                    f"{shown(other)} and {shown(path)} would share the folder '{stem(path)}'; name one of them "
+                    f'with [kernel.other-name] source = "{os.path.relpath(path, self.root)}"'
                 )
+            found[stem(path)] = path
         for name in file.kernel:
-            if name not in found:
+            if name not in found and not (is_pattern(name, found) and fnmatch.filter(found, name)):
                 self.missing.append((project / "kernel" / name).error(unknown("kernel", name, found)))
         return dict(sorted(found.items()))
+
+    def _own_source(self, file: ProjectFile, name: str) -> Path | None:
+        source = file.kernel[name].source if name in file.kernel else None
+        return None if source is None else self.path_of(source)
+
+    def _named_by_tables(self, file: ProjectFile) -> set[Path]:
+        """As a source or a library. They are not built under their own names too."""
+        tables = [each for table in file.kernel.values() for each in (table, *table.chip.values())]
+        return {self.path_of(name) for table in tables for name in (*listed(table.source), *listed(table.link))}
 
     def files(self, pattern: str) -> list[Path]:
         """A file, wherever it is; or what a glob matches outside the build folder."""
@@ -63,22 +84,22 @@ class SourceFinder:
     def is_there(self, path: Path) -> bool:
         return os.path.isfile(path) or (bool(self._promised) and os.path.realpath(path) in self._promised)
 
-    def _matches(self, pattern: str, origin: Origin) -> list[Path]:
-        literal = located(pattern, self._root)
+    def _matches(self, pattern: str, origin: Origin, templates: Sequence[Path]) -> list[Path]:
+        literal = located(pattern, self.root)
         is_literal = self.is_there(literal) or not glob.has_magic(pattern)
         paths = [literal] if is_literal else self._globbed(os.path.expanduser(pattern))
         # A wide glob must not pick up our own stage files.
         paths = [path for path in paths if not path.is_relative_to(self._build_folder)]
-        if not any(map(self.is_there, paths)):
+        if not any(map(self.is_there, paths)) and set(templates).isdisjoint(self.files(f"{pattern}.in")):
             self.missing.append(origin.error(f"'{pattern}' matches no file outside the build folder"))
         return paths
 
     def _globbed(self, pattern: str) -> list[Path]:
-        names = glob.glob(pattern, root_dir=self._root, recursive=True)
-        paths = {located(self._root / name) for name in names}
+        names = glob.glob(pattern, root_dir=self.root, recursive=True)
+        paths = {located(self.root / name) for name in names}
         parts = Path(pattern).parts
         fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), parts))
-        folder = located(Path(*fixed), self._root)
+        folder = located(Path(*fixed), self.root)
         for path in self._promised:
             name = Path(os.path.relpath(path, os.path.realpath(folder)))
             if ".." not in name.parts and _would_match(name.parts, parts[len(fixed) :]):

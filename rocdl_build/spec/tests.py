@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.spec.formats import TestTable, listed
+from rocdl_build.spec.kernel import is_selected
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.sources import SourceFinder
 
@@ -44,7 +45,7 @@ def load_test(
     if not name or not name.isprintable():
         raise origin.error(f"{name!r} cannot be a test's name")
     wanted = name if table.kernel is None else table.kernel
-    kernels = tuple(kernel for kernel, names in selectors.items() if wanted in names)
+    kernels = tuple(kernel for kernel, names in selectors.items() if is_selected(names, wanted))
     if not kernels:
         known = [selector for names in selectors.values() for selector in names]
         finder.missing.append((origin / "kernel").error(unknown("kernel", wanted, known)))

@@ -12,7 +12,7 @@ import tomli
 from rocdl_build import limits
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.files import read_text, shown
-from rocdl_build.spec.formats import FORMAT_VERSION, ChipTable, KernelTable, OpenTable
+from rocdl_build.spec.formats import FORMAT_VERSION, Axis, ChipTable, KernelChipTable, KernelTable, OpenTable
 from rocdl_build.spec.origin import Origin, kebab
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -48,7 +48,10 @@ def keys_of(kind: type[msgspec.Struct]) -> list[str]:
 def misplaced(key: str) -> str | None:
     """The message for a kernel's key that stands where it means nothing."""
     if key in _fields(KernelTable) and key not in _fields(ChipTable):
-        return f"'{key}' cannot be set here; it is a key of [kernel.NAME], for all of that kernel's chips"
+        scope = (
+            " and [kernel.NAME.chip.NAME]" if key in _fields(KernelChipTable) else ", for all of that kernel's chips"
+        )
+        return f"'{key}' cannot be set here; it is a key of [kernel.NAME]{scope}"
     return None
 
 
@@ -82,6 +85,7 @@ def _table(raw: Any, origin: Origin) -> dict[str, Any]:
 
 
 def _value(raw: Any, annotation: Any, origin: Origin) -> Any:
+    annotation = _without_none(annotation)
     if typing.get_origin(annotation) is dict:
         item = typing.get_args(annotation)[1]
         return {key: _value(value, item, origin / key) for key, value in _table(raw, origin).items()}
@@ -99,6 +103,15 @@ def _value(raw: Any, annotation: Any, origin: Origin) -> Any:
     except msgspec.ValidationError as error:
         cause = str(error).split(" - at ")[0].replace(" | null", "").replace("`", "").replace("object", "table")
         raise origin.error(f"{cause[0].lower()}{cause[1:]} ({raw!r})") from None
+
+
+def _without_none(annotation: Any) -> Any:
+    """The table that an optional table is, so that it too is read key by key."""
+    choices = [each for each in typing.get_args(annotation) if each is not type(None)]
+    if len(choices) != 1 or type(None) not in typing.get_args(annotation):
+        return annotation
+    bare = typing.get_args(choices[0])[0] if typing.get_origin(choices[0]) is typing.Annotated else choices[0]
+    return bare if isinstance(bare, msgspec.StructMeta) or bare == dict[str, Axis] else annotation
 
 
 def _strings(raw: Any) -> list[str]:

@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     for kernel in project.kernels:
         home = project.directory.resolve() / kernel.name
         if targets := tuple(each for each in kernel.targets if folder in (home, home / each.folder)):
-            edited = dataclasses.replace(kernel, source=file, targets=targets, after=after, part=None)
+            own = dataclasses.replace(kernel.for_target(targets[0]), generator=None, others={})
+            edited = dataclasses.replace(own, source=file, targets=targets, after=after, part=None)
             project = dataclasses.replace(project, kernels=(edited,), tests=(), directory=output, owns_directory=False)
             return running.run_build(project, arguments, Selection(until=arguments.until))
     raise ConfigError("not a stage file of this project; for any other file use `compile --after`", shown(file))

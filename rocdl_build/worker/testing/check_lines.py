@@ -4,7 +4,7 @@ import contextlib
 import io
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from filecheck.matcher import Matcher
@@ -27,12 +27,11 @@ def run_and_match(job: TestJob) -> list[Diagnostic]:
     return [*program.diagnostics, mismatch] if mismatch else list(program.diagnostics)
 
 
-def _mismatch(output: str, lines: Mapping[int, str], source: str) -> Diagnostic | None:
+def _mismatch(output: str, lines: Sequence[tuple[int, str]], source: str) -> Diagnostic | None:
     complaint = io.StringIO()
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(complaint):
         checks, printed = Path(folder, "checks"), Path(folder, "printed")
-        # At the source's own line numbers.
-        checks.write_text("".join(f"{lines.get(number, '')}\n" for number in range(1, max(lines) + 1)), "utf-8")
+        checks.write_text("".join(f"{text}\n" for _, text in lines), "utf-8")
         printed.write_text(output, "utf-8")
         try:
             status = Matcher.from_opts(Options(str(checks), str(printed), allow_empty=True)).run()
@@ -42,5 +41,5 @@ def _mismatch(output: str, lines: Mapping[int, str], source: str) -> Diagnostic 
         return None
     # The package gives its verdict only as text.
     if found := re.search(rf"^{re.escape(str(checks))}:(\d+):\d* (?:error: )?(.*)", complaint.getvalue(), re.M):
-        return Diagnostic("error", found[2], source, int(found[1]))
+        return Diagnostic("error", found[2], source, lines[int(found[1]) - 1][0])
     return Diagnostic("error", complaint.getvalue().strip().rstrip(":"), source)

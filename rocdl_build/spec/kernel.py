@@ -1,0 +1,57 @@
+"""A kernel: a source, or one part or variant of it."""
+
+import fnmatch
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocdl_build.spec import chips
+from rocdl_build.spec.origin import Origin
+from rocdl_build.spec.parts import Part
+from rocdl_build.spec.pipeline import Pipeline
+from rocdl_build.spec.settings import Layer
+
+# In a kernel's folder: what its template or its generator gave.
+WRITTEN_SOURCE = "source.mlir"
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """A command whose standard output is the source."""
+
+    # Each word is a template.
+    command: tuple[str, ...]
+    # By their paths from `folder`, in which it runs.
+    inputs: Mapping[str, Path]
+    folder: Path
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    # Its folder.
+    name: str
+    # With a generator, where its output goes.
+    source: Path
+    pipeline: Pipeline
+    targets: tuple[chips.Target, ...]
+    layers: tuple[Layer, ...]
+    link: tuple[Path, ...]
+    outputs: frozenset[str]
+    # What `--kernel` can call it: the source's name, and that with each further part of the variant's.
+    selectors: tuple[str, ...]
+    # The stage that `source` is the result of, when it is a stage file.
+    after: str | None = None
+    # Set if the source holds several inputs.
+    part: Part | None = None
+    generator: Generator | None = None
+    # For the targets whose source, generator, pipeline or links are not those of the first.
+    others: Mapping[chips.Target, "Kernel"] = field(default_factory=dict)
+
+    def for_target(self, target: chips.Target) -> "Kernel":
+        return self.others.get(target, self)
+
+
+def is_selected(selectors: Sequence[str], wanted: str) -> bool:
+    """`wanted` is one of a kernel's selectors, or a glob."""
+    return wanted in selectors or bool(fnmatch.filter(selectors, wanted))
