@@ -1,5 +1,6 @@
 """Each kernel against NumPy. `rocdl-build test` calls these once for each variant and chip."""
 
+import ml_dtypes
 import numpy as np
 
 
@@ -7,11 +8,29 @@ def random(*shape, dtype=np.float32):
     return np.random.default_rng(0).standard_normal(shape).astype(dtype)
 
 
+def layer_norm(kernels):
+    for width in (5, 200):
+        data = random(3, width) + 100
+        centred = data - data.mean(axis=1, keepdims=True, dtype=np.float64)
+        kernels.launch("layer_norm", data, 1e-5, grid=3, block=kernels.wave_size)
+        np.testing.assert_allclose(data, centred / np.sqrt(centred.var(axis=1, keepdims=True) + 1e-5), atol=1e-4)
+
+
 def matmul(kernels):
-    a, bt = random(2, 256, 256, dtype=np.float16)
-    c = np.full((256, 256), np.nan, np.float32)
-    kernels.launch("matmul", a, bt, c, grid=(16, 16), block=kernels.wave_size)
+    tile, dtype = kernels.params["tile"], {"f16": np.float16, "bf16": ml_dtypes.bfloat16}[kernels.params["type"]]
+    a, bt = np.split(random(192, 96, dtype=dtype), [64])
+    c = np.full((64, 128), np.nan, np.float32)
+    kernels.launch("matmul", a, bt, c, grid=(128 // tile, 64 // tile), block=4 * kernels.wave_size)
     np.testing.assert_allclose(c, a.astype(np.float64) @ bt.astype(np.float64).T, rtol=1e-4, atol=1e-3)
+
+
+def rope(kernels):
+    half = kernels.params["size"] // 2
+    data = random(7, half, 2)
+    angles = np.outer(np.arange(7), float(kernels.params["base"]) ** (-np.arange(half) / half))
+    turned = (data[..., 0] + 1j * data[..., 1]) * np.exp(1j * angles)
+    kernels.launch("rope", data, grid=7, block=half)
+    np.testing.assert_allclose(data[..., 0] + 1j * data[..., 1], turned, atol=1e-5)
 
 
 def softmax(kernels):

@@ -205,7 +205,7 @@ def test_the_schemas_accept_our_files_and_refuse_a_typo(space):
         "pipeline": [
             *ROOT.glob("pipelines/rocdl/*"),
             ROOT / "pipelines/rocdl.toml",
-            ROOT / "examples/pipelines/unrolled.toml",
+            ROOT / "tests/cases/unrolled.toml",
         ],
     }
     for name, paths in files.items():

@@ -167,25 +167,10 @@ def test_listings(space):
 
 def test_the_example_release(space):
     shutil.copytree(EXAMPLES, space.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build"))
-    assert space.build().runs == 26
-    assert "v_mfma_f32_16x16x16" in disassembly(space.hsaco("gfx942", "matmul_mfma.unroll-4"))
-    assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1100", "matmul_wmma_rdna3"))
-    assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1201", "matmul_wmma_rdna4"))
+    assert space.build().runs == 45
+    assert "v_mfma_f32_16x16x16_bf16" in disassembly(space.hsaco("gfx942", "matmul.tile-64.type-bf16"))
+    assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1100", "matmul.tile-32.type-f16"))
     assert "rocdl.sched.barrier" in (space.out / "vector_add/gfx1030/02-device.mlir").read_text()
+    small, large = (space.figures("gfx1201", f"matmul.tile-{tile}.type-f16") for tile in (32, 64))
+    assert (small["lds"], large["lds"]) == (2 * 32 * 40 * 2, 2 * 64 * 40 * 2) and small["vgprs"] < large["vgprs"]
     assert space.figures("gfx950", "transpose")["lds"] == 32 * 33 * 4
-
-
-def test_the_examples_compute_the_right_values(space):
-    data = np.random.default_rng(5).normal(size=(64, 96)).astype("f4")
-    for kernels in loaded(space, (EXAMPLES / "kernels/softmax.mlir").read_text(), "gfx942,gfx1100"):
-        rows = data[:2].copy()
-        kernels.launch("softmax", rows, block=(kernels.wave_size,), grid=(2,))
-        np.testing.assert_allclose(rows, np.exp(data[:2]) / np.exp(data[:2]).sum(axis=1, keepdims=True), rtol=1e-5)
-    for kernels in loaded(space, (EXAMPLES / "kernels/transpose.mlir").read_text(), "gfx1100"):
-        out = np.zeros((96, 64), "f4")
-        kernels.launch("transpose", data, out, block=(32, 8), grid=(3, 2))
-        np.testing.assert_array_equal(out, data.T)
-    for kernels in loaded(space, VECTOR_ADD, "gfx942"):
-        out = np.zeros(96, "f4")
-        kernels.launch("vector_add_kernel", out[:90], data[0], data[1], block=(256,))
-        np.testing.assert_array_equal(out, np.where(np.arange(96) < 90, data[0] + data[1], 0))

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from running import loaded, simulated
-from support import ROOT, kernel
+from support import case, kernel
 
 import rocdl_build
 
@@ -234,8 +234,8 @@ def test_every_wmma(space, chip, wave):
 
 
 @pytest.mark.parametrize(("name", "chip"), [("mfma", "gfx942"), ("wmma_rdna3", "gfx1100"), ("wmma_rdna4", "gfx1201")])
-def test_the_examples_multiply(space, name, chip):
-    (kernels,) = loaded(space, (ROOT / f"examples/kernels/matmul_{name}.mlir").read_text(), chip)
+def test_whole_matrices_multiply(space, name, chip):
+    (kernels,) = loaded(space, case(f"matmul-{name.replace('_', '-')}"), chip)
     (a, b), c = RANDOM.normal(size=(2, 256, 256)).astype(np.float16), np.zeros((256, 256), np.float32)
     kernels.launch("matmul", a, b, c, grid=(16, 16), block=(kernels.wave_size,))
     np.testing.assert_allclose(c, a.astype(np.float64) @ b.T.astype(np.float64), atol=1e-3)
