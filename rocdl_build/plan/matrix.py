@@ -8,9 +8,9 @@ from typing import Any
 from rocdl_build.plan.stages import Stage, cut_stages
 from rocdl_build.plan.variables import resolve_variables
 from rocdl_build.spec.chips import Target
-from rocdl_build.spec.options import DEVICE_ONLY
 from rocdl_build.spec.formats import Value
 from rocdl_build.spec.kernel import Kernel
+from rocdl_build.spec.options import DEVICE_ONLY
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.settings import Layer
 

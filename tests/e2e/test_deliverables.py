@@ -4,9 +4,7 @@ import re
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
-from running import loaded
 from support import ROOT, disassembly, kernel, output_of, readelf, scale, tool
 
 EXAMPLES = ROOT / "examples"

@@ -71,7 +71,9 @@ def test_every_example_has_a_test_that_passes(space):
     assert tested == {
         (name, target) for name, kernel in space.manifest()["kernels"].items() for target in kernel["targets"]
     }
-    assert {name.partition(".")[0] for name, _ in tested} == {path.name.partition(".")[0] for path in [*space.root.glob("kernels/*"), *space.root.glob("gen/*.py")]}
+    assert {name.partition(".")[0] for name, _ in tested} == {
+        path.name.partition(".")[0] for path in [*space.root.glob("kernels/*"), *space.root.glob("gen/*.py")]
+    }
 
 
 def test_only_a_change_that_matters_reruns_a_test(space):

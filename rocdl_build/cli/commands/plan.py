@@ -83,6 +83,7 @@ def _with_other_pipeline(arguments: argparse.Namespace, scratch: Path) -> Projec
             targets=model.targets if arguments.chip else kernel.targets,
             layers=(*kernel.layers, *model.layers),
             outputs=model.outputs,
+            others={target: dataclasses.replace(own, pipeline=model.pipeline) for target, own in kernel.others.items()},
         )
         for kernel in project.kernels
     )
