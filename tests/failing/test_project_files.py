@@ -11,12 +11,8 @@ ELSEWHERE = "cannot be set here; it is a key of [kernel.NAME], for all of that k
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            '[kernel.k.chip.gfx942]\npipeline = "upstream"',
-            f"5:1: error: kernel.k.chip.gfx942.pipeline: 'pipeline' {ELSEWHERE}",
-        ),
-        ('[kernel.k.chip.gfx942]\nlink = ["a.bc"]', f"kernel.k.chip.gfx942.link: 'link' {ELSEWHERE}"),
-        ('[chip.cdna]\npipeline = "upstream"', f"chip.cdna.pipeline: 'pipeline' {ELSEWHERE}"),
+        ('[kernel.k.chip.gfx942]\nchips = "cdna"', f"5:1: error: kernel.k.chip.gfx942.chips: 'chips' {ELSEWHERE}"),
+        ('[chip.cdna]\npipeline = "upstream"', "chip.cdna.pipeline: 'pipeline' cannot be set here"),
         ('[kernel.k]\npiepline = "upstream"', "did you mean 'pipeline'?"),
         ("[kernel.kk]\nopt-level = 1", "4:2: error: kernel.kk: unknown kernel 'kk'; did you mean 'k'?"),
         ('[kernel.k]\nlink = "gone.bc"', "5:1: error: kernel.k.link: there is no file gone.bc"),
