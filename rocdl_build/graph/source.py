@@ -19,9 +19,9 @@ from rocdl_build.graph.written_source import WrittenSourceRule
 from rocdl_build.places import place_in_source
 from rocdl_build.plan.stages import Action, Stage
 from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reader, Reply
+from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.libraries import llvm_libraries, mlir_libraries
 from rocdl_build.spec.parts import parts_in
-from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.step_files import StepFiles
 
 STAGE_SUMMARY = "Intermediate .mlir files"

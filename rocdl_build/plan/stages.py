@@ -221,7 +221,17 @@ def _action(step: Step, variables: Variables) -> Action:
             options[kebab(key)] = text
     what = _filled_in(step.what, variables, step.origins["command"]) if step.kind == "command" else step.what
     inputs = _filled_in(step.inputs, variables, step.origins["inputs"]) if step.inputs else ()
-    return Action(step.name, step.kind, what, step.nest, options, step.needs, _script(step, variables), inputs, not step.is_shipped)
+    return Action(
+        step.name,
+        step.kind,
+        what,
+        step.nest,
+        options,
+        step.needs,
+        _script(step, variables),
+        inputs,
+        not step.is_shipped,
+    )
 
 
 def _filled_in(words: Sequence[str], variables: Variables, origin: Origin) -> tuple[str, ...]:
