@@ -49,7 +49,7 @@ def converted(source: Value, element: Type, mode: Mode = Mode.NEAREST_EVEN) -> V
 
 
 def unscaled(op: Op) -> b.Values | None:
-    """The scaling ops, as their definitions spell them out."""
+    """The scaling ops, which round once. In f16, as upstream has them, most scales would be zero or infinite."""
     if not op.name.startswith("arith.scaling_"):
         return None
     (source, scale), element = ops.operands(op), b.element_type(ops.result(op).type)
@@ -61,10 +61,15 @@ def unscaled(op: Op) -> b.Values | None:
         scale = (single >> FORMATS["f32"].fraction_bits).as_type(ir.Type.parse(_SCALE))
     flags = {name: each for name, each in ops.attributes(op).items() if name == "fastmath"}
     if op.name == "arith.scaling_extf":
-        factors = converted(source, element), converted(scale, element)
-        return [b.value("arith.mulf", ops.result(op).type, *factors, **flags)]
-    quotient = b.value("arith.divf", source.type, source, converted(scale, b.element_type(source.type)), **flags)
-    return [converted(quotient, element, Mode.of(op))]
+        name, mode, is_wide = "arith.mulf", Mode.NEAREST_EVEN, str(element) == "f64"
+    else:
+        # These two have the range of f32, so a quotient that underflows in f32 would show in them.
+        name, mode, is_wide = "arith.divf", Mode.of(op), name_of(source) == "f64" or str(element) in ("bf16", _SCALE)
+    if mode not in (Mode.NEAREST_EVEN, Mode.NEAREST_AWAY):
+        # A quotient that leaves the range must leave it in the mode's direction.
+        flags["roundingmode"] = b.number(mode.value, 32)
+    left, right = (converted(each, ir.F64Type.get() if is_wide else ir.F32Type.get()) for each in (source, scale))
+    return [converted(b.value(name, left.type, left, right, **flags), element, mode)]
 
 
 def min_and_max(clamp: Op) -> Value:

@@ -69,10 +69,10 @@ def to_integers(source, bits):
 
 def scaling(narrow, wide, mode):
     def extended(small, scale):
-        return floats(doubles(floats(doubles(small), wide)) * doubles(floats(doubles(scale), wide)), wide)
+        return floats(doubles(small) * doubles(scale), wide)
 
     def truncated(large, scale):
-        return all_rounded(floats(doubles(large) / doubles(floats(doubles(scale), wide)), wide), narrow, mode)
+        return all_rounded(doubles(large) / doubles(scale), narrow, mode)
 
     yield Case(f"%r = arith.scaling_extf %small, %scale : <{narrow}>, <{SCALE}> to <{wide}>", wide, extended)
     text = f"%r = arith.scaling_truncf %{wide}, %scale {mode} : <{wide}>, <{SCALE}> to <{narrow}>"
@@ -88,6 +88,7 @@ def scaling_row(narrow, **more):
         **{wide: (wide, lambda wide=wide: floats(np.linspace(0.1, 900, 97), wide)) for wide in ("f32", "f16")},
     }
     cases = [*scaling(narrow, "f32", MODES[0]), *scaling(narrow, "f16", "upward")]
+    cases += list(scaling(narrow, "f32", "toward_zero"))[1:]
     text = f"%r = arith.scaling_extf %small, %loose : <{narrow}>, <f32> to <f32>"
     cases.append(Case(text, "f32", lambda x, scale: doubles(x) * 2.0 ** np.floor(np.log2(abs(scale)))))
     return table(f"{narrow} with every scale", inputs, cases, **more)
