@@ -83,6 +83,18 @@ def test_without_odd_vectors(space):
     assert "crashed" in space.without(["odd-vectors"], "gfx942", THROUGH_A_HELPER).build(status=1).err
 
 
+def test_a_global_of_one_odd_integer_has_its_whole_slot(space):
+    body = """%global = memref.get_global @five : memref<i24>
+    %lds = memref.alloc() : memref<i24, 3>
+    memref.copy %global, %lds : memref<i24> to memref<i24, 3>
+    memref.copy %lds, %out : memref<i24, 3> to memref<i24>"""
+    source = kernel("%out: memref<i24>", body, beside='memref.global "private" @five : memref<i24> = dense<5>')
+    for kernels in loaded(space, source, "gfx942"):
+        out = np.zeros((), np.uint32)
+        kernels.launch("main", out)
+        assert out == 5
+
+
 def test_at_opt_level_0(space):
     plain = {"options": {"opt-level": 0}}
     rows = [

@@ -49,11 +49,16 @@ class LoadedModule:
             if each.attributes.get("addr_space") == LDS:
                 continue
             if name not in self._contents:
-                self._contents[name] = _initial_bytes(each, evaluate)
+                self._contents[name] = _padded(_initial_bytes(each, evaluate), parse_type(each.type).stride)
             data, is_writable = self._contents[name], "constant" not in each.attributes
             storage = Storage(data, is_watched=checks and is_writable)
             regions[name] = Region(f"@{name}", storage, data.ctypes.data, 0, len(data), is_writable=is_writable)
         return regions
+
+
+def _padded(data: Array, size: int) -> Array:
+    """LLVM gives a global its type's padding too: an i24 has 4 bytes."""
+    return np.pad(data, (0, size - len(data))) if len(data) < size else data
 
 
 def _initial_bytes(each: program.Global, evaluate: Callable[[Code], Value]) -> Array:
@@ -75,7 +80,7 @@ class LdsLayout:
 
     def __init__(self, symbols: dict[str, program.Global], dynamic: int) -> None:
         in_lds = {name: each for name, each in symbols.items() if each.attributes.get("addr_space") == LDS}
-        sizes = {name: parse_type(each.type).size for name, each in in_lds.items()}
+        sizes = {name: parse_type(each.type).stride for name, each in in_lds.items()}
         self._places: dict[str, tuple[str, int, int]] = {}
         end = 0
         for name in filter(sizes.__getitem__, in_lds):
