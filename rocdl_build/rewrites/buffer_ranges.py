@@ -3,6 +3,8 @@
 A memref that is too large is refused if its size is static, and traps if it is not.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _accesses
@@ -51,6 +53,8 @@ class BufferRanges(Rewrite, frozen=True):
             cause = f"{op.name} cannot address a memref of {element}"
             raise Refusal(op, f"{cause}; use memref or vector ops on the result of {_CAST}")
         self._require_fit(op, self._extent(op, memref, with_offset=False))
+        if _may_overlap(ir.MemRefType(memref.type)):
+            _add_covering_dimension(op, memref)
 
     def _cast(self, op: Op) -> None:
         source, *others = ops.operands(op)
@@ -87,7 +91,7 @@ class BufferRanges(Rewrite, frozen=True):
         return _power_of_two(-(-bits // 8))
 
     def _extent(self, op: Op, memref: Value, with_offset: bool) -> Value | int:
-        """In bytes, as the op defines it: by the largest product of a size and its stride."""
+        """In bytes, as the op defines it: by the largest product of a size and its stride. Or to the last element."""
         kind = ir.MemRefType(memref.type)
         try:
             strides, offset = kind.get_strides_and_offset()
@@ -95,11 +99,11 @@ class BufferRanges(Rewrite, frozen=True):
             raise Refusal(op, f"{op.name} needs a memref with a strided layout; copy it into one") from None
         dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
         if not with_offset and any(dynamic < stride < 0 for stride in strides):
-            raise Refusal(op, f"{op.name} cannot reach below its base by a negative stride; cast without resetOffset")
+            way_out = "cast without resetOffset" if op.name == _CAST else f"use memref ops on the result of {_CAST}"
+            raise Refusal(op, f"{op.name} cannot reach below its base by a negative stride; {way_out}")
         offset, element = offset if with_offset else 0, self._stride(kind.element_type)
-        if kind.has_static_shape and dynamic not in (offset, *strides):
-            spans = [size * abs(stride) for size, stride in zip(kind.shape, strides, strict=True)]
-            return (offset + max(spans, default=1)) * element
+        if _is_static(kind) and offset != dynamic:
+            return (offset + max(_largest_product(kind), _reach(kind))) * element
         return b.arith("muli", _dynamic_extent(memref, with_offset), element)
 
 
@@ -110,18 +114,89 @@ def _require_global_memory(op: Op) -> None:
             raise Refusal(op, f"{op.name} reaches only global memory; use memref or vector ops on this buffer")
 
 
+def _is_static(kind: ir.MemRefType) -> bool:
+    return kind.has_static_shape and ir.ShapedType.get_dynamic_stride_or_offset() not in _strides(kind)
+
+
+def _strides(kind: ir.MemRefType) -> list[int]:
+    return kind.get_strides_and_offset()[0]
+
+
+def _largest_product(kind: ir.MemRefType) -> int:
+    return max((size * abs(stride) for size, stride in zip(kind.shape, _strides(kind), strict=True)), default=1)
+
+
+def _reach(kind: ir.MemRefType) -> int:
+    """The elements from the first to the highest."""
+    steps = ((size - 1) * max(stride, 0) for size, stride in zip(kind.shape, _strides(kind), strict=True))
+    return 0 if 0 in kind.shape else 1 + sum(steps)
+
+
+def _may_overlap(kind: ir.MemRefType) -> bool:
+    """Whether it can reach past the largest product, as a broadcast or a sliding window does."""
+    if _is_static(kind):
+        return _reach(kind) > _largest_product(kind)
+    return not (_has_default_layout(kind) or (kind.rank == 1 and _strides(kind)[0] > 0))
+
+
+def _has_default_layout(kind: ir.MemRefType) -> bool:
+    return kind == ir.MemRefType.get(kind.shape, kind.element_type, memory_space=kind.memory_space)
+
+
+def _metadata(memref: Value) -> b.Values:
+    """The base, the offset, the sizes and the strides."""
+    kind = ir.MemRefType(memref.type)
+    base = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
+    return ops.results(
+        b.create("memref.extract_strided_metadata", [base, *[b.index()] * (1 + 2 * kind.rank)], [memref])
+    )
+
+
+def _add_covering_dimension(op: Op, memref: Value) -> None:
+    """The op takes no size. So its memref gets a first dimension of 1, whose stride is the whole extent."""
+    kind, dynamic = ir.MemRefType(memref.type), ir.ShapedType.get_dynamic_stride_or_offset()
+    base, offset, *numbers = _metadata(memref)
+    extent = b.value("arith.index_cast", b.index(), _dynamic_extent(memref, with_offset=False))
+    unknown = [dynamic] * (kind.rank + 1)
+    covering = b.value(
+        "memref.reinterpret_cast",
+        ir.MemRefType.get(unknown, kind.element_type, ir.StridedLayoutAttr.get(dynamic, unknown), kind.memory_space),
+        *(base, offset, b.constant(1, b.index()), *numbers[: kind.rank], extent, *numbers[kind.rank :]),
+        static_offsets=ir.DenseI64ArrayAttr.get([dynamic]),
+        static_sizes=ir.DenseI64ArrayAttr.get(unknown),
+        static_strides=ir.DenseI64ArrayAttr.get(unknown),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 1, len(unknown), len(unknown)]),
+    )
+    operands, segments = ops.operands(op), ops.integer_array(op, _SEGMENTS)
+    position = operands.index(memref)
+    operands[position : position + 1] = covering, b.constant(0, b.integer(32))
+    segments[position + 1] += 1
+    attributes = ops.attributes(op) | {_SEGMENTS: ir.DenseI32ArrayAttr.get(segments)}
+    b.replace(op, *ops.results(b.create(op.name, list(op.results.types), operands, **attributes)))
+
+
 def _dynamic_extent(memref: Value, with_offset: bool) -> Value:
     """In elements."""
     kind = ir.MemRefType(memref.type)
-    base = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
-    metadata = b.create("memref.extract_strided_metadata", [base, *[b.index()] * (1 + 2 * kind.rank)], [memref])
-    offset, *numbers = (b.value("arith.index_cast", b.integer(64), each) for each in ops.results(metadata)[1:])
+    offset, *numbers = (b.value("arith.index_cast", b.integer(64), each) for each in _metadata(memref)[1:])
+    sizes, strides = numbers[: kind.rank], numbers[kind.rank :]
     extent = _value(0 if kind.rank else 1)
-    for size, stride in zip(numbers[: kind.rank], numbers[kind.rank :], strict=True):
+    for size, stride in zip(sizes, strides, strict=True):
         # From the start of the allocation, a negative stride stays in range. From the first element it traps.
         step = b.arith("maxsi", stride, b.arith("subi", _value(0), stride)) if with_offset else stride
         extent = b.arith("maxui", extent, b.arith("muli", size, step))
+    if _may_overlap(kind):
+        extent = b.arith("maxui", extent, _dynamic_reach(sizes, strides))
     return b.arith("addi", extent, offset) if with_offset else extent
+
+
+def _dynamic_reach(sizes: b.Values, strides: b.Values) -> Value:
+    reach = _value(1)
+    for size, stride in zip(sizes, strides, strict=True):
+        reach = b.arith("addi", reach, b.arith("muli", b.arith("subi", size, 1), b.arith("maxsi", stride, 0)))
+    for size in sizes:
+        reach = b.select(b.compare("eq", size, 0), size, reach)
+    return reach
 
 
 def _upstream_bits(element: Type) -> int:

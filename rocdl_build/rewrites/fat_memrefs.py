@@ -11,7 +11,9 @@ from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
 
 _CAST = "amdgpu.fat_raw_buffer_cast"
+_ALLOCATIONS = ("memref.alloc", "memref.alloca", "memref.get_global")
 _REFUSED = {
+    **dict.fromkeys(_ALLOCATIONS, f"cannot make a fat raw buffer; use {_CAST} on global memory"),
     "memref.memory_space_cast": f"cannot make or undo a fat raw buffer; use {_CAST}, and keep its operand",
     "memref.extract_aligned_pointer_as_index": f"finds no address in a fat raw buffer; use the operand of {_CAST}",
 }
@@ -19,7 +21,7 @@ _REFUSED = {
 
 class FatMemrefs(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return (*_REFUSED, "memref.prefetch", "memref.atomic_rmw")
+        return (*_REFUSED, _CAST, "memref.prefetch", "memref.atomic_rmw")
 
     def apply(self, module: Op) -> None:
         for op in ops.find(module, *self.triggers()):
@@ -27,7 +29,10 @@ class FatMemrefs(Rewrite, frozen=True):
                 continue
             if op.name in _REFUSED:
                 raise Refusal(op, f"{op.name} {_REFUSED[op.name]}")
-            if op.name == "memref.prefetch":
+            if op.name == _CAST:
+                if _is_fat(ops.operands(op)[0]):
+                    raise Refusal(op, f"{_CAST} is given a fat raw buffer; cast the memref that it was made from")
+            elif op.name == "memref.prefetch":
                 op.erase()
             elif _storage.atomic_kind(op) == "assign" and isinstance(ops.result(op).type, ir.FloatType):
                 _swap_as_integer(op)

@@ -42,6 +42,69 @@ def test_past_the_end_a_load_gives_zero_and_a_store_is_dropped(space, source):
         assert list(out) == [*numbers(10), *[0] * 11, *[-1] * 43]
 
 
+def through_a_view(offset, strides, is_dynamic=False):
+    """Reads the last element of a 3x2 view both ways, and then overwrites it."""
+    shape, spelt, layout = "3x2", strides, f"strided<{strides}, offset: {offset}>"
+    if is_dynamic:
+        shape, spelt, layout = "?x2", "[%row, %column]", "strided<[?, ?], offset: ?>"
+    view, fat = (
+        f"memref<{shape}xf32, {layout}>",
+        f"memref<{shape}xf32, {layout}, #amdgpu.address_space<fat_raw_buffer>>",
+    )
+    place = f"offset: [{'%offset' if is_dynamic else offset}], sizes: [{'%three' if is_dynamic else 3}, 2]"
+    body = f"""%one = arith.constant 1 : index
+    %two = arith.constant 2 : index
+    %last = arith.subi %three, %one : index
+    %i = arith.index_cast %last : index to i32
+    %j = arith.constant 1 : i32
+    %view = memref.reinterpret_cast %data to {place}, strides: {spelt} : memref<32xf32> to {view}
+    %x = amdgpu.raw_buffer_load %view[%i, %j] : {view}, i32, i32 -> f32
+    %fat = amdgpu.fat_raw_buffer_cast %view : {view} to {fat}
+    %y = memref.load %fat[%two, %one] : {fat}
+    %sum = arith.addf %x, %y : f32
+    amdgpu.raw_buffer_store %sum -> %view[%i, %j] : f32 -> {view}, i32, i32
+    %old = amdgpu.raw_buffer_atomic_fadd %x -> %view[%i, %j] : f32 -> {view}, i32, i32"""
+    return kernel("%data: memref<32xf32>, %offset: index, %three: index, %row: index, %column: index", body)
+
+
+VIEWS = [(8, [2, 1]), (0, [8, 3]), (3, [0, 0]), (1, [1, 1])]
+
+
+def assert_triples_the_last(kernels, offset, strides):
+    data, expected = numbers(32), numbers(32)
+    kernels.launch("main", data, offset, 3, *strides)
+    expected[offset + 2 * strides[0] + strides[1]] *= 3
+    np.testing.assert_array_equal(data, expected)
+
+
+@pytest.mark.parametrize(("offset", "strides"), VIEWS)
+def test_a_resource_covers_its_view(space, offset, strides):
+    for kernels in loaded(space, through_a_view(offset, strides), "gfx942,gfx1100"):
+        assert_triples_the_last(kernels, offset, strides)
+
+
+def test_a_resource_covers_a_dynamic_view(space):
+    for kernels in loaded(space, through_a_view(*VIEWS[0], is_dynamic=True), "gfx942,gfx1100,gfx1250"):
+        for view in VIEWS:
+            assert_triples_the_last(kernels, *view)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"amdgpu.fat_raw_buffer_cast %fat : {FAT} to {FAT}", "is given a fat raw buffer"),
+        (f"memref.alloca(%t) : {FAT}", "cannot make a fat raw buffer"),
+    ],
+    ids=["cast twice", "allocated"],
+)
+def test_a_fat_raw_buffer_comes_from_one_cast(space, line, cause):
+    body = f"""%fat = amdgpu.fat_raw_buffer_cast %from : memref<?xf32> to {FAT}
+    %other = {line}
+    %x = memref.load %other[%t] : {FAT}
+    memref.store %x, %to[%t] : memref<?xf32>"""
+    assert cause in space.without([], "gfx942", kernel(COPY, body)).build(status=1).err
+
+
 def test_a_resource_may_cover_less_than_its_buffer_but_not_more(space):
     (kernels,) = simulated(space, fat_copy("validBytes(%bytes)"), "gfx942")
     out = np.full(16, -1, np.float32)
