@@ -53,7 +53,7 @@ class BufferRanges(Rewrite, frozen=True):
             cause = f"{op.name} cannot address a memref of {element}"
             raise Refusal(op, f"{cause}; use memref or vector ops on the result of {_CAST}")
         self._require_fit(op, self._extent(op, memref, with_offset=False))
-        if _may_overlap(ir.MemRefType(memref.type)):
+        if _may_overlap(ir.MemRefType(_uncast(memref).type)):
             _add_covering_dimension(op, memref)
 
     def _cast(self, op: Op) -> None:
@@ -101,7 +101,9 @@ class BufferRanges(Rewrite, frozen=True):
         if not with_offset and any(dynamic < stride < 0 for stride in strides):
             way_out = "cast without resetOffset" if op.name == _CAST else f"use memref ops on the result of {_CAST}"
             raise Refusal(op, f"{op.name} cannot reach below its base by a negative stride; {way_out}")
-        offset, element = offset if with_offset else 0, self._stride(kind.element_type)
+        if not with_offset:
+            kind, offset = ir.MemRefType(_uncast(memref).type), 0
+        element = self._stride(kind.element_type)
         if _is_static(kind) and offset != dynamic:
             return (offset + max(_largest_product(kind), _reach(kind))) * element
         return b.arith("muli", _dynamic_extent(memref, with_offset), element)
@@ -112,6 +114,15 @@ def _require_global_memory(op: Op) -> None:
     for origin in _accesses.origins(memref):
         if b.is_workgroup_memory(origin.type) or _accesses.is_private(origin):
             raise Refusal(op, f"{op.name} reaches only global memory; use memref or vector ops on this buffer")
+
+
+def _uncast(memref: Value) -> Value:
+    """With the static sizes that buffer-views has hidden."""
+    producer = b.producer(memref)
+    if producer is None or producer.name != "memref.cast":
+        return memref
+    source = ops.operands(producer)[0]
+    return source if isinstance(source.type, ir.MemRefType) and _is_static(source.type) else memref
 
 
 def _is_static(kind: ir.MemRefType) -> bool:

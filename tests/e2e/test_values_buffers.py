@@ -54,8 +54,7 @@ def through_a_view(offset, strides, is_dynamic=False):
     place = f"offset: [{'%offset' if is_dynamic else offset}], sizes: [{'%three' if is_dynamic else 3}, 2]"
     body = f"""%one = arith.constant 1 : index
     %two = arith.constant 2 : index
-    %last = arith.subi %three, %one : index
-    %i = arith.index_cast %last : index to i32
+    %i = arith.constant 2 : i32
     %j = arith.constant 1 : i32
     %view = memref.reinterpret_cast %data to {place}, strides: {spelt} : memref<32xf32> to {view}
     %x = amdgpu.raw_buffer_load %view[%i, %j] : {view}, i32, i32 -> f32
@@ -87,6 +86,12 @@ def test_a_resource_covers_a_dynamic_view(space):
     for kernels in loaded(space, through_a_view(*VIEWS[0], is_dynamic=True), "gfx942,gfx1100,gfx1250"):
         for view in VIEWS:
             assert_triples_the_last(kernels, *view)
+
+
+def test_without_buffer_views(space):
+    space.without(["buffer-views"], "gfx942", through_a_view(*VIEWS[0])).build()
+    with pytest.raises(AssertionError, match="Mismatched elements"):
+        assert_triples_the_last(rocdl_build.load_kernels(space.out, "k"), *VIEWS[0])
 
 
 @pytest.mark.parametrize(
