@@ -93,6 +93,8 @@ def parse_kind(text: str, index_bits: int = 64, packs_sub_byte: bool = False) ->
     shape, element, rest = _sizes(shaped[2], "x"), _element(shaped[3], index_bits), shaped[4] or ""
     if "affine_map" in rest:
         raise UnsupportedType(f"the layout of {text} is not strided")
+    if "fat_raw_buffer" in rest:
+        raise UnsupportedType("a buffer resource cannot be made from an array; cast a plain memref in the kernel")
     kind = Shaped(shape, element, is_packed=packs_sub_byte and not element.lanes and element.width < 8)
     if strided := re.search(r"strided<\[(.*?)\](?:, offset: ([-\d?]+))?>", rest):
         return replace(kind, strides=_sizes(strided[1], ","), offset=_sizes(strided[2] or "0", ",")[0])
