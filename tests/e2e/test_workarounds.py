@@ -124,6 +124,21 @@ def test_without_shuffles(space):
     assert re.findall(r"rocdl\.(ds_bpermute|permlane|readlane)|amdgcn\.permlane", lowered) == ["ds_bpermute"]
 
 
+def test_without_private_helpers(space):
+    """MLIR cannot inline an affine op into a branch, and LLVM does."""
+    helper = """func.func private @helper(%i: index) -> index {
+      %j = affine.apply affine_map<(i) -> (i * 3 + 1)>(%i)
+      %tile = memref.alloc() : memref<64xindex, 3>
+      memref.store %j, %tile[%i] : memref<64xindex, 3>
+      %x = memref.load %tile[%j] : memref<64xindex, 3>
+      return %x : index
+    }"""
+    call = "%x = func.call @helper(%t) : (index) -> index memref.store %x, %out[%t] : memref<?xindex>"
+    source = kernel("%out: memref<?xindex>, %yes: i1", f"scf.if %yes {{ {call} }}", beside=helper)
+    assert "warning" not in space.without([], "gfx942", source).build().err
+    assert "used by non-kernel function" in space.without(["private-helpers"], "gfx942", source).build().err
+
+
 def test_without_plain_symbols(space):
     error = space.without(["plain-symbols"], "gfx942", case("undefined-call")).build(status=1).err
     assert "undefined symbol '_mlir_ciface_helper'" in error
