@@ -88,7 +88,7 @@ REFUSED = [
         "the compiler crashed",
     ),
     (["float-classes"], "gfx942", mapping("f32", "i1", "%y = math.isnormal %x : f32"), "math.isnormal"),
-    (["fp8-unpacked"], "gfx1201", FP8, "error: LLVM: "),
+    (["fp8-unpacked"], "gfx1201", FP8, "rocdl.cvt.pk.f32.fp8 is not on this chip"),
     (["fp8-own-ops-first", "fp8-as-gfx12", "fp8-as-gfx12-to-rocdl"], "gfx1170", FP8, "arith.extf was left unlowered"),
     (["reductions"], "gfx942", case("subgroup-reduce"), "gpu.subgroup_reduce"),
     (
