@@ -88,7 +88,7 @@ REFUSED = [
         "the compiler crashed",
     ),
     (["float-classes"], "gfx942", mapping("f32", "i1", "%y = math.isnormal %x : f32"), "math.isnormal"),
-    (["fp8-unpacked"], "gfx1201", FP8, "error: LLVM: "),
+    (["fp8-unpacked"], "gfx1201", FP8, "rocdl.cvt.pk.f32.fp8 is not on this chip"),
     (["fp8-own-ops-first", "fp8-as-gfx12", "fp8-as-gfx12-to-rocdl"], "gfx1170", FP8, "arith.extf was left unlowered"),
     (["reductions"], "gfx942", case("subgroup-reduce"), "gpu.subgroup_reduce"),
     (
@@ -122,6 +122,21 @@ def test_without_shuffles(space):
     space.without(["shuffles"], "gfx1100", mapping("i32", "i32", body), "[options]\nwave-size = 64").build()
     lowered = (space.out / "k/gfx1100/02-device.mlir").read_text()
     assert re.findall(r"rocdl\.(ds_bpermute|permlane|readlane)|amdgcn\.permlane", lowered) == ["ds_bpermute"]
+
+
+def test_without_private_helpers(space):
+    """MLIR cannot inline an affine op into a branch, and LLVM does."""
+    helper = """func.func private @helper(%i: index) -> index {
+      %j = affine.apply affine_map<(i) -> (i * 3 + 1)>(%i)
+      %tile = memref.alloc() : memref<64xindex, 3>
+      memref.store %j, %tile[%i] : memref<64xindex, 3>
+      %x = memref.load %tile[%j] : memref<64xindex, 3>
+      return %x : index
+    }"""
+    call = "%x = func.call @helper(%t) : (index) -> index memref.store %x, %out[%t] : memref<?xindex>"
+    source = kernel("%out: memref<?xindex>, %yes: i1", f"scf.if %yes {{ {call} }}", beside=helper)
+    assert "warning" not in space.without([], "gfx942", source).build().err
+    assert "used by non-kernel function" in space.without(["private-helpers"], "gfx942", source).build().err
 
 
 def test_without_plain_symbols(space):
