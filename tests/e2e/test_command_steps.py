@@ -93,6 +93,7 @@ def test_a_tools_error_is_at_the_sources_line(space):
     command = ["sh", "-c", "sed s/arith.mulf/arith.muli/ | mlir-opt-22"]
     error = with_command(space, command, source="// A comment.\n\n" + scale()).build(status=1).err
     assert "kernels/k.mlir:8:10: error: 'arith.muli' op operand #0 must be" in error
+    assert "note: it was given: %1 = arith.muli" in error
     assert "note: step 'mine': sh exited with status 1" in error and "<stdin>" not in error and "^" not in error
 
 

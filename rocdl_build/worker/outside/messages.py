@@ -42,7 +42,7 @@ def read_messages(text: str, place_of: Callable[[int, int], Place]) -> tuple[lis
 
 
 def _without_quotations(lines: list[str]) -> list[str]:
-    """They quote the text that the program was given, which the user has not seen."""
+    """Drops whole ops, and makes a note of the line that an error quotes, since it can differ from the source's."""
     kept: list[str] = []
     is_in_op = False
     for line in lines:
@@ -51,8 +51,10 @@ def _without_quotations(lines: list[str]) -> list[str]:
         if is_in_op and (found or line.startswith((" ", '"', "%", "^", "}"))):
             continue
         is_in_op = False
-        if _CARET.fullmatch(line) and len(kept) > 1 and _MESSAGE.fullmatch(kept[-2]):
-            kept.pop()
+        if _CARET.fullmatch(line) and len(kept) > 1 and (message := _MESSAGE.fullmatch(kept[-2])):
+            quoted = kept.pop().strip()
+            if message[4] == "error":
+                kept.append(f"note: it was given: {quoted}")
         else:
             kept.append(line)
     return kept
