@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 _OP = re.compile(r'\s*(?:%[^=]*=\s*)?"?([A-Za-z_][\w.]*)')
 _RENAMED = re.compile(r"[%^][\w$.#-]+|//.*|\s")
+# In a text of more lines, a match cannot start at a common line: that takes quadratic time.
+_LONG = 1000
 
 # Each with its number, from 1.
 _Lines = Sequence[tuple[int, str]]
@@ -39,7 +41,8 @@ def _matched(old: _Lines, new: _Lines, likenesses: Sequence[Callable[[str], str]
     likeness, *looser = likenesses
     before, after = [likeness(line) for _, line in old], [likeness(line) for _, line in new]
     found: dict[int, int] = {}
-    for verdict, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=len(after) > _LONG)
+    for verdict, start, end, new_start, new_end in matcher.get_opcodes():
         gone, come = old[start:end], new[new_start:new_end]
         if verdict == "equal":
             found |= {number: origin for (number, _), (origin, _) in zip(come, gone, strict=True)}
