@@ -39,8 +39,15 @@ def _by_text(kernel: Kernel, plans: Sequence[TargetPlan]) -> Iterator[tuple[tupl
         texts = [command_of(kernel.generator, plan) for plan in plans]
     elif templates.is_template(kernel.source):
         template, texts = texts_of(kernel.source, plans)
+    texts = [(text, _reader_of(plan)) for text, plan in zip(texts, plans, strict=True)]
     for text in dict.fromkeys(texts):
         yield tuple(plan for plan, own in zip(plans, texts, strict=True) if own == text), template
+
+
+def _reader_of(plan: TargetPlan) -> object:
+    """A command that reads the source can make other IR of one text for each target."""
+    first = plan.stages[0]
+    return (first.actions[0].what, first.actions[0].inputs) if first.reads_source else None
 
 
 def _group(kernel: Kernel, plans: tuple[TargetPlan, ...], template: Digest, is_alone: bool) -> SourceGroup:

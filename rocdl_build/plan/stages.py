@@ -135,9 +135,6 @@ def _reading_stages(pipeline: Pipeline, order: Sequence[str], variables: Variabl
     for key in ("when", "needs"):
         if getattr(step, key):
             raise step.origins[key].error("the command that reads the source always runs")
-    if varying := sorted(_used(step) & variables.per_target):
-        message = f"the source is read once for all targets, so this cannot use '{varying[0]}'; a later command can"
-        raise step.origins["command"].error(message)
     return (_stage(0, _Stretch("input", shared=True, running=[step], used=_used(step)), order, variables),)
 
 

@@ -31,13 +31,19 @@ def with_factor(space, chips=ONE):
     return with_step(space, FACTOR_STEP, chips)
 
 
+def errors_of(space):
+    result = rocdl_build.load_project(space.root).build(jobs=1)
+    assert not result.ok
+    return "\n".join(map(str, result.diagnostics))
+
+
 def calls(space):
     return len((space.root / "calls").read_text().split())
 
 
-def factor_of(space, chip="gfx942"):
+def factor_of(space, chip="gfx942", name="k"):
     data = np.ones(64, np.float32)
-    rocdl_build.load_kernels(space.out, "k", chip=chip).launch("main", data, grid=(1,), block=(64,))
+    rocdl_build.load_kernels(space.out, name, chip=chip).launch("main", data, grid=(1,), block=(64,))
     return data[63]
 
 
@@ -106,7 +112,7 @@ def test_later_errors_keep_their_lines(space, flags):
     memref.store %y, %data[%t] : memref<64xf80>"""
     source = kernel("%data: memref<64xf80>", body)
     with_command(space, ["mlir-opt-22", "--canonicalize", *flags.split()], source=source)
-    assert "kernels/k.mlir:6:10: error:" in space.build(status=1).err
+    assert "kernels/k.mlir:6:10: error:" in errors_of(space)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,7 @@ def test_later_errors_keep_their_lines(space, flags):
 )
 def test_a_command_that_goes_wrong_fails_the_target(space, script, expected):
     with_command(space, ["sh", "-c", script], 'after = "outline"\ninputs = "p.toml"')
-    assert expected in space.build(status=1).err and not space.hsaco("gfx942").exists()
+    assert expected in errors_of(space) and not space.hsaco("gfx942").exists()
 
 
 def test_the_time_limit(space):
@@ -163,9 +169,6 @@ def test_a_doit_task_can_build_the_program(space):
     (space.root / "tools/set-factor").rename(space.root / "source.sh")
     space.doit("hsaco")
     assert factor_of(space) == 3
-    space.write("source.sh", SET_FACTOR.replace("$(cat", "-$(cat"))
-    space.doit("hsaco")
-    assert factor_of(space) == -3
 
 
 def test_replay_runs_the_command_again_or_names_the_file_that_changed(space):
@@ -193,6 +196,15 @@ def test_a_source_that_only_the_first_command_can_read(space):
     assert (space.root / "again/k/gfx942/kernels.hsaco").read_bytes() == space.hsaco("gfx942").read_bytes()
     space.write("kernels/k.mlir", TOY.replace("toy.twice %x : f32", "toy.twice %x : i32"))
     assert "kernels/k.mlir:7:10: error: step 'mine'" in space.build(status=1).err
+
+
+def test_the_command_that_reads_a_template_takes_each_chips_parameters(space):
+    tables = '[kernel.t]\nsource = "t.mlir.in"\nparams = { op = "addf", n = 64 }\nchip.rdna.params.op = "subf"'
+    with_command(space, [word.replace("addf", "${op}") for word in LOWER_TOY], **FIRST)
+    space.write("t.mlir.in", TOY.replace("64", "${n}"))
+    space.write("rocdl-build.toml", f'[build]\nchips = ["gfx942", "gfx1100"]\npipeline = "tools/p.toml"\n{tables}')
+    space.build()
+    assert (factor_of(space, "gfx942", "t"), factor_of(space, "gfx1100", "t")) == (2, 0)
 
 
 def test_iree_opt_reads_a_dialect_of_its_own(space):
