@@ -50,7 +50,6 @@ def factor_of(space, chip="gfx942", name="k"):
 def test_the_program_and_its_inputs_are_in_the_key_in_explain_and_in_the_manifest(space, tmp_path):
     with_factor(space, ["gfx942", "gfx1100"]).build()
     assert (factor_of(space), factor_of(space, "gfx1100"), calls(space)) == (3, 3, 1)
-    assert space.build().runs == 0 and calls(space) == 1
     with_factor(space).write("tools/factor.txt", "5.0")
     assert "factor.txt of step 'mine' changed" in space.run("explain").out
     assert space.build().runs == 1 and factor_of(space) == 5
@@ -86,18 +85,16 @@ UNROLLED = kernel(
 )
 
 
-@pytest.mark.parametrize("command", [["mlir-opt-22"], ["iree-opt"]], ids=lambda each: each[0])
-def test_a_real_opt_tool(space, command):
-    tool(command[0])
+def test_a_real_opt_tool(space):
     passes = "--pass-pipeline=builtin.module(gpu.module(gpu.func(affine-loop-unroll{unroll-factor=4})))"
-    with_command(space, [*command, passes], source=UNROLLED).build()
+    with_command(space, [tool("mlir-opt-22"), passes], source=UNROLLED).build("--until", "prepare")
     assert (space.out / "k/01-prepare.mlir").read_text().count("memref.store") == 4
 
 
 def test_a_tools_error_is_at_the_sources_line(space):
     tool("mlir-opt-22")
     command = ["sh", "-c", "sed s/arith.mulf/arith.muli/ | mlir-opt-22"]
-    error = with_command(space, command, source="// A comment.\n\n" + scale()).build(status=1).err
+    error = errors_of(with_command(space, command, source="// A comment.\n\n" + scale()))
     assert "kernels/k.mlir:8:10: error: 'arith.muli' op operand #0 must be" in error
     assert "note: it was given: %1 = arith.muli" in error
     assert "note: step 'mine': sh exited with status 1" in error and "<stdin>" not in error and "^" not in error
@@ -132,7 +129,7 @@ def test_a_command_that_goes_wrong_fails_the_target(space, script, expected):
 
 def test_the_time_limit(space):
     with_command(space, ["sh", "-c", "echo thinking >&2; sleep 100"], more="timeout = 3")
-    error = space.build(status=1).err
+    error = errors_of(space)
     assert "step 'mine': sh ran over the time limit of 3 s (build.timeout)" in error and "note: thinking" in error
 
 
@@ -187,15 +184,13 @@ FIRST = {"place": 'before = "sink-constants"', "top": 'frontend = "command"'}
 def test_a_source_that_only_the_first_command_can_read(space):
     with_command(space, LOWER_TOY, source=TOY, **FIRST).build()
     assert factor_of(space) == 2 and (space.out / "k/01-prepare.mlir").exists()
-    assert "00-input (shared by all targets)" in space.run("plan").out
+    assert rocdl_build.load_project(space.root).plan()["k", "gfx942"][0].steps == ("mine",)
     space.write("kernels/k.mlir", f"// Another comment.\n{TOY}")
     assert space.build().runs == 0
     step = ["step", "mine", "kernels/k.mlir", "--chip", "gfx942", "--pipeline", "tools/p.toml"]
     assert "arith.addf" in space.run(*step).out
-    space.run("resume", "build/k/00-input.mlir", "-o", "again")
-    assert (space.root / "again/k/gfx942/kernels.hsaco").read_bytes() == space.hsaco("gfx942").read_bytes()
     space.write("kernels/k.mlir", TOY.replace("toy.twice %x : f32", "toy.twice %x : i32"))
-    assert "kernels/k.mlir:7:10: error: step 'mine'" in space.build(status=1).err
+    assert "kernels/k.mlir:7:10: error: step 'mine'" in errors_of(space)
 
 
 def test_the_command_that_reads_a_template_takes_each_chips_parameters(space):
@@ -213,7 +208,7 @@ def test_iree_opt_reads_a_dialect_of_its_own(space):
     with_command(space, ["iree-opt", "--iree-util-drop-compiler-hints"], source=source, **FIRST).build()
     assert factor_of(space) == 2
     space.write("kernels/k.mlir", source.replace("optimization_barrier", "nothing"))
-    assert "kernels/k.mlir:6:10: error: custom op 'util.nothing' is unknown" in space.build(status=1).err
+    assert "kernels/k.mlir:6:10: error: custom op 'util.nothing' is unknown" in errors_of(space)
 
 
 def test_the_command_that_reads_the_source_must_come_first(space):

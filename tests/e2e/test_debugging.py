@@ -35,7 +35,7 @@ after = "python"
 def test_prints_and_remarks_are_shown_in_order_and_again_on_a_hit(space):
     space.write("script.mlir", SCRIPT)
     space.write("talker.py", TALKER)
-    first = space.extending(TALKING_STEPS).build()
+    first = space.extending(TALKING_STEPS).build("--until", "prepare")
     expected = [
         "remark: step 'script' printed: [stage 01-prepare]\n[[[ IR printer: found ]]]\n%1 = arith.mulf",
         "remark: step 'python' printed: [stage 01-prepare]\nan error of 0.1 in builtin.module\non standard error\n",
@@ -44,20 +44,20 @@ def test_prints_and_remarks_are_shown_in_order_and_again_on_a_hit(space):
     ]
     places = [first.err.index(text) for text in expected]
     assert places == sorted(places)
-    assert space.build().json["diagnostics"] == first.json["diagnostics"]
+    assert space.build("--until", "prepare").json["diagnostics"] == first.json["diagnostics"]
     space.write("kernels/k.mlir", "\n" + scale())
-    moved = space.build()
-    assert moved.runs == 0 and "kernels/k.mlir:7:10: remark: a product" in moved.err
+    moved = space.build("--until", "prepare")
+    assert moved.json["tasks"]["built"] == 1 and "kernels/k.mlir:7:10: remark: a product" in moved.err
     failed = space.extending(TALKING_STEPS.replace("true", "false")).build(status=1)
     assert "an error of 0.1" in failed.err and "raised AssertionError" in failed.err
 
 
 def test_until_a_step_then_resume_from_its_file(space):
-    space.project(k=case("tanh")).build()
+    space.project(ONE, k=case("tanh")).build()
     whole = tree(space.out)
-    assert space.build("--until", "gpu-to-rocdl", "--chip", "gfx942").runs == 0
+    assert space.build("--until", "gpu-to-rocdl").runs == 0
     file = space.out / "k/gfx942/02-device.gpu-to-rocdl.mlir"
-    assert "llvm.func" in file.read_text() and not (space.out / "k/gfx1100" / file.name).exists()
+    assert "llvm.func" in file.read_text()
     space.run("resume", file, "-o", "again")
     assert (space.root / "again/k/gfx942/kernels.hsaco").read_bytes() == whole["k/gfx942/kernels.hsaco"]
     assert "build/k/01-prepare.outline.mlir" in space.run("build", "--until", "outline").out

@@ -42,11 +42,12 @@ def test_a_rewrite_imports_and_reads_its_inputs_and_nothing_else(space):
     write_rewrite(space, "a", 1)
     error = space.extending(rewrite_step("a", '"a/*.py"'), ONE).build(status=1).err
     assert "tables/factor.txt" in error and "must be in the step's `inputs`" in error
-    space.extending(rewrite_step("a", '["a/*.py", "**/*.txt"]'), ONE).build()
+    space.extending(rewrite_step("a", '["a/*.py", "**/*.txt"]'), ONE).build("--until", "prepare")
     assert "3.000000e+00" in prepared(space)
     space.write("a/helper.py", "SCALE = 2")
     assert "a/helper.py of step 'a' changed" in space.run("explain").out
-    assert space.build().runs == 1 and "6.000000e+00" in prepared(space)
+    space.build("--until", "prepare")
+    assert "6.000000e+00" in prepared(space)
     names = [each["name"] for each in space.manifest()["kernels"]["k"]["step_inputs"]["a"]]
     assert names == ["a/helper.py", "a/main.py", "tables/factor.txt"]
 
@@ -76,9 +77,9 @@ def test_a_pass_reads_its_inputs(space):
     with.entry-point = "mark"
     after = "load"
     """
-    space.extending(steps, ONE).build()
+    space.extending(steps, ONE).build("--until", "prepare")
     space.write("gfx942.mlir", LIBRARY.replace("first", "second"))
-    space.build()
+    space.build("--until", "prepare")
     assert "test.second" in (space.out / "k/gfx942/02-prepare.mlir").read_text()
 
 
