@@ -157,6 +157,10 @@ class _Merger:
 def _make_private(op: Op) -> None:
     """So that it is dropped once it is inlined, and two kernels' host objects can be linked into one program."""
     internal = ir.Attribute.parse("#llvm.linkage<internal>")
+    if op.name == "gpu.module":
+        # Or they would be second definitions when a stage file is resumed.
+        for member in _definitions(_symbols_of(op).values()):
+            _make_private(member.op)
     if op.name in (*symbols.FUNCTIONS, *symbols.GLOBALS):
         op.attributes["sym_visibility"] = ir.StringAttr.get("private")
     if op.name == "func.func":

@@ -92,8 +92,8 @@ func.func @main() {{
 """
 FILL = kernel(
     "%data: memref<64xf32>",
-    "%x = arith.constant 1.0 : f32\n" + APPLY.partition("\n")[2],
-    beside=DECLARED,
+    "%x = arith.constant 1.0 : f32\n" + APPLY.partition("\n")[2].replace("@f(", "@ninefold("),
+    beside=f"{DECLARED}\n{chain('ninefold', 'f', 'f')}",
     module="fills",
 )
 FOR_PROGRAM = f"""{FILL}{times("f", 3.0, "private")}
@@ -116,9 +116,10 @@ def test_host_code_and_launch_bodies_use_a_library(space):
     space.write("k.mlir", PROGRAM)
     given = links(space, common=FOR_PROGRAM)
     done = space.run("run", "k.mlir", "--chip", "gfx1100", "-j", "1", "-o", "out", "--emit", "host", *given)
-    assert (float(done.out), done.err) == ((1 * 3 + 1) * 3 * 3, "")
+    assert (float(done.out), done.err) == ((1 * 9 + 1) * 3 * 3, "")
     exported = output_of("llvm-nm-22", "--defined-only", "--extern-only", "--format=just-symbols", "out/k/host.o")
     assert exported.split() == ["main"]
+    space.run("compile", "out/k/00-input.mlir", "--chip", "gfx1100", "-o", "again", "--until", "input", *given)
 
 
 def test_only_what_a_kernel_uses_costs_a_back_end_run(space, tmp_path):
