@@ -148,6 +148,8 @@ class KernelLoader:
         _, pipeline, pipeline_origin = tables.strongest("pipeline", target=target) or ("", None, self.origin)
         _, link, link_origin = tables.strongest("link", target=target) or ("", None, self.origin)
         linked = tuple(self.finder.named(item, link_origin) for item in listed(link))
+        if any(map(templates.is_template, linked)):
+            raise link_origin.error("a library cannot be a template; give its functions arguments, or link one by chip")
         return _Makings(source, self.pipeline(pipeline, pipeline_origin), linked)
 
     def _generator(self, table: GenerateTable, origin: Origin) -> Generator:

@@ -192,6 +192,7 @@ MISTAKES = {
     "[kernel.k.matrix]\ntile = [1]\nexclude = [{ tile = 2 }]": "the matrix has no tile = 2",
     "[kernel.k.matrix]\ntile = [1]\nexclude = [{ tyle = 1 }]": "did you mean 'tile'?",
     "[kernel.k.matrix]\ntile = [1]\nexclude = [{ tile = 1 }]": "excludes every mix",
+    '[kernel.other]\nsource = "kernels/k.mlir.in"\nlink = "kernels/k.mlir.in"': "a library cannot be a template",
     '[kernel."gemm_*"]': "unknown kernel 'gemm_*'",
     '[kernel.other.chip.rdna]\nsource = "kernels/k.mlir.in"': "kernel.other: has no source for gfx90a",
     '[chip.rdna]\nsource = "x"': "it is a key of [kernel.NAME] and [kernel.NAME.chip.NAME]",
