@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from rocdl_build import limits
@@ -41,6 +42,17 @@ class _LineMarks(Extension):
             yield Token(token.lineno, token.type, "".join(marked) + rest)
 
 
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset("*+")
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """With a number in quotes, `tile * 2` would be "6464"."""
+        for operand in (left, right):
+            if isinstance(operand, str) and operand.isdecimal():
+                raise TypeError(f'"{operand}" is a string; set the number without quotes, or join strings with ~')
+        return super().call_binop(context, operator, left, right)
+
+
 def _spelt(value: Any) -> Any:
     """As MLIR reads it."""
     if isinstance(value, list | tuple):
@@ -56,7 +68,7 @@ def _spelt(value: Any) -> Any:
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    environment = ImmutableSandboxedEnvironment(
+    environment = _Sandbox(
         variable_start_string="${",
         variable_end_string="}",
         block_start_string="${%",

@@ -29,6 +29,7 @@ def test_a_value_stays_text_and_keeps_its_line():
         ("${wave_sise}", "did you mean 'wave_size'"),
         ("//$ if missing\n//$ endif", "unknown parameter, option or chip fact 'missing'"),
         ("${1 // 0}", "by zero"),
+        ("${'64' * 2}", "is a string"),
         ("${1 +}", "unexpected"),
         ("${text.__class__}", "unsafe"),
         ("${range}", "has no spelling"),
