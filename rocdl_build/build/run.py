@@ -246,6 +246,7 @@ class Build:
             self.report(error)
         self._warn_of_partial_bundles()
         diagnostics = [*self._errors, *itertools.chain(*warnings.values()), *self.services.warnings()]
+        diagnostics += self.project.warnings
         return self._result(merge_across_targets(diagnostics))
 
     def _record_tests(self, warnings: Mapping[str, Sequence[Diagnostic]]) -> None:

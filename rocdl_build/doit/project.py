@@ -36,6 +36,11 @@ _PLAN_TASK = "_rocdl_build_plan"
 _TEST_GROUP = TEST_GROUPS["sim"]
 
 
+def _generators_inputs(project: ProjectSpec) -> set[Path]:
+    generators = [each.generator for kernel in project.kernels for each in (kernel, *kernel.others.values())]
+    return {path for generator in generators if generator for path in generator.inputs.values()}
+
+
 class DoitProject:
     def __init__(self, file: Path, listener: Listener, show: Show) -> None:
         self._file, self._show = file, show
@@ -140,6 +145,7 @@ class DoitProject:
             raise project.missing[0]
         has_same_kernels = [kernel.name for kernel in project.kernels] == [kernel.name for kernel in planned.kernels]
         has_same_files = [test.files for test in project.tests] == [test.files for test in planned.tests]
+        has_same_files &= _generators_inputs(project) == _generators_inputs(planned)
         return None if has_same_kernels and has_same_files else project
 
     def _writers_of(self, path: Path) -> list[str]:
@@ -173,7 +179,9 @@ class DoitProject:
             return []
         late = self._build.known.inputs.changed()
         with contextlib.suppress(ConfigError):
-            late += [kernel.source for kernel in self._draft().kernels if kernel.name not in self._build.graph.kernels]
+            now = self._draft()
+            late += [kernel.source for kernel in now.kernels if kernel.name not in self._build.graph.kernels]
+            late += sorted(_generators_inputs(now) - _generators_inputs(self._build.project))
         message = "written during the run, too late for the kernels' tasks; run doit again"
         note = "make it a target of a task that is not delayed, spelt as the project file spells it"
         return [Diagnostic("error", message, shown(path), notes=(note,)) for path in dict.fromkeys(late)]

@@ -24,7 +24,8 @@ class Interface(msgspec.Struct, frozen=True):
     # For each target that has the module.
     kernels: tuple[tuple[KernelInfo, ...], ...]
     in_source: Signatures
-    lowered: Signatures
+    # For each of them too.
+    lowered: tuple[Signatures, ...]
 
 
 class HeaderRecipe(Recipe[Files], frozen=True):
@@ -40,12 +41,12 @@ class HeaderRecipe(Recipe[Files], frozen=True):
         headers = {}
         for module, interface in self.interfaces.items():
             layouts = {tuple((kernel.name, kernel.arguments) for kernel in each) for each in interface.kernels}
-            if len(layouts) > 1:
+            if len(layouts) > 1 or any(each != interface.lowered[0] for each in interface.lowered):
                 message = f"the kernel arguments of '{module}' differ between targets, so no one header fits them"
                 raise JobFailed(Failure((Diagnostic("error", message),)))
             bundle = tools.read(self.bundles[module])
             headers[f"{module}.h"] = write_header(
-                f"{self.prefix}_{module}", bundle, interface.kernels[0], interface.lowered, interface.in_source
+                f"{self.prefix}_{module}", bundle, interface.kernels[0], interface.lowered[0], interface.in_source
             )
         return reply_of(headers)
 
@@ -58,12 +59,13 @@ class HeaderRule(OutputRule):
 
     def recipe(self, known: Known) -> HeaderRecipe:
         builds = [target.back_end.compiled(known) for target in self.kernel.targets]
+        lowered = [known.result(target.back_end.before).survey.modules for target in self.kernel.targets]
         first = self.kernel.targets[0]
         interfaces = {
             module: Interface(
                 kernels=tuple(built[module].kernels for built in builds if module in built),
                 in_source=_first_signatures(first, module, known),
-                lowered=known.result(first.back_end.before).survey.modules[module],
+                lowered=tuple(modules[module] for modules in lowered if module in modules),
             )
             for module in builds[0]
         }

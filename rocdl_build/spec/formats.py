@@ -61,7 +61,7 @@ class GenerateTable(Table, frozen=True):
     """A command whose standard output is the source."""
 
     command: Annotated[list[str], Meta(description="The program and its arguments. No shell reads them.")] = []
-    inputs: Annotated[Names, Meta(description="The files or globs that it reads, its script too.")] = []
+    inputs: Annotated[Names, Meta(description="The files or globs that it reads or imports.")] = []
 
 
 class KernelChipTable(ChipTable, frozen=True):

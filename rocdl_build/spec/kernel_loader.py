@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocdl_build import limits
-from rocdl_build.errors import ConfigError
+from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import read_text, shown
 from rocdl_build.spec import chips, params, settings, shipped, templates, variants
 from rocdl_build.spec.formats import GenerateTable, KernelTable, ProjectFile, listed
@@ -47,6 +47,7 @@ class KernelLoader:
         self._layers = settings.scoped_layers(options, file, origin)
         self._forced = Layer(forced)
         self._forced_params: set[str] = set()
+        self.warnings: set[Diagnostic] = set()
 
     def check_project_wide_names(self) -> None:
         """Call once every kernel is loaded."""
@@ -88,6 +89,9 @@ class KernelLoader:
             settings.check_names([Layer(options)], pipelines, [each.name for each in known])
             forced = params.among(self._forced.options, [*known, *varied.values()], is_undeclared)
             self._forced_params |= forced.keys()
+            for key in mix.settings.keys() & self._forced.options.keys():
+                message = "the command line gives every variant one value, whatever its name; --kernel selects one"
+                self.warnings.add(mix.settings[key].origin.warning(message))
             layers = [*self._layers, *own]
             layers += [Layer(options, params=varied)] if mix.settings else []
             layers += [Layer(self._forced.options, params=forced) if forced else self._forced]
@@ -157,9 +161,18 @@ class KernelLoader:
             if not table.command:
                 raise (origin / "command").error('needs a program and its arguments, as in ["python", "gen.py"]')
             paths = [path for item in listed(table.inputs) for path in self.finder.inputs(item, origin / "inputs")]
+            paths += self._script(table.command)
             inputs = {os.path.relpath(path, self.finder.root): path for path in paths}
             self._generators[origin] = Generator(tuple(table.command), inputs, self.finder.root, origin / "command")
         return self._generators[origin]
+
+    def _script(self, command: Sequence[str]) -> list[Path]:
+        """The program if it is the project's own, or else the file that it is given first."""
+        for word in command[:2] if "/" in command[0] else command[1:2]:
+            path = self.finder.path_of(word)
+            if not os.path.isabs(word) and self.finder.is_there(path):
+                return [path]
+        return []
 
 
 def _only_excludes(selectors: Sequence[str]) -> bool:

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocdl_build.errors import ConfigError
+import msgspec
+
+from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import shown
 
 _KEY_PART = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
@@ -36,6 +38,9 @@ class Origin:
             return ConfigError(": ".join([*self.key, message]))
         dotted = ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.key)
         return ConfigError(f"{dotted}: {message}" if dotted else message, shown(self.file), *self._place())
+
+    def warning(self, message: str) -> Diagnostic:
+        return msgspec.structs.replace(self.error(message).diagnostic, severity="warning")
 
     def _place(self) -> tuple[int, int]:
         """tomli keeps no positions, so find the line that spells the most of the key."""

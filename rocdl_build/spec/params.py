@@ -53,5 +53,5 @@ def _guessed(text: str) -> Scalar:
     kinds: Sequence[type[Scalar]] = (int, float, bool)
     for kind in kinds:
         with contextlib.suppress(msgspec.DecodeError):
-            return msgspec.json.decode(text, type=kind)
+            return msgspec.json.decode(text.lower(), type=kind)
     return text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rocdl_build import limits
-from rocdl_build.errors import ConfigError
+from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import located, shown
 from rocdl_build.spec import settings, templates
 from rocdl_build.spec.formats import (
@@ -26,6 +26,7 @@ from rocdl_build.spec.sources import SourceFinder
 from rocdl_build.spec.tests import TestSpec, load_test
 from rocdl_build.spec.toml_file import read_toml
 from rocdl_build.spec.toolchain import Toolchain, find_toolchain
+from rocdl_build.spec.unread_params import unread_parameters
 
 PROJECT_FILE = "rocdl-build.toml"
 MANIFEST_FILE = "manifest.json"
@@ -46,6 +47,8 @@ class ProjectSpec:
     # Inputs that are named and not there. Only a draft has any.
     missing: tuple[ConfigError, ...] = ()
     tests: tuple[TestSpec, ...] = ()
+    # About settings that do not act.
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 def find_project_file(start: Path | None) -> Path:
@@ -136,6 +139,7 @@ class _Loader:
             owns_directory=owns_directory,
             missing=tuple(self.finder.missing),
             tests=tests,
+            warnings=(*self.loader.warnings, *unread_parameters(list(kernels.values()), tests)),
         )
 
 

@@ -42,6 +42,18 @@ class _LineMarks(Extension):
             yield Token(token.lineno, token.type, "".join(marked) + rest)
 
 
+class _Items(list[Any]):
+    """A list that will not be compared with a word, since `family == "cdna"` would just never hold."""
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            raise TypeError(f'this is a list; ask `"{other}" in` it')
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset("*+")
 
@@ -108,7 +120,7 @@ def render(text: str, values: Mapping[str, Any], file: str) -> Rendered:
     """Raises ConfigError, at the template's line."""
     if "\0" in text:
         raise ConfigError("not a template: the file has NUL bytes (UTF-16 needs its BOM)", file)
-    names = {identifier(name): value for name, value in values.items()}
+    names = {identifier(name): _Items(value) if isinstance(value, list) else value for name, value in values.items()}
     pieces, size = [], 0
     try:
         for piece in _compiled(_as_jinja(text, names) + "\n").generate(names):

@@ -92,7 +92,7 @@ def test_our_own_bug_is_reported_as_ours(space, tmp_path):
     for file, line in (
         ("rewrites/clamp.py", "            source, low"),
         ("artifacts/bundle.py", "    entries = {"),
-        ("plan/matrix.py", "    orders = "),
+        ("plan/matrix.py", "    order = "),
     ):
         path = tmp_path / "broken/rocdl_build" / file
         good = path.read_text()

@@ -18,7 +18,7 @@ def project(space, size="${size}", more="", script=SCRIPT):
     space.write("gen.py", script)
     space.write("data/add.txt", "100")
     space.write("dodo.py", "from rocdl_build.dodo import *\n")
-    generate = f'{{ command = ["python3", "gen.py", "{size}", "a b; $HOME"], inputs = ["gen.py", "data/*.txt"] }}'
+    generate = f'{{ command = ["python3", "gen.py", "{size}", "a b; $HOME"], inputs = "data/*.txt" }}'
     table = f"[kernel.k]\ngenerate = {generate}\nparams = {{ size = 4 }}\n{more}"
     space.write("rocdl-build.toml", f'[build]\nchips = ["gfx942", "gfx1100"]\n{table}')
     return space
@@ -46,7 +46,7 @@ def test_it_runs_again_only_when_its_arguments_or_inputs_change(space, tmp_path)
     space.doit("size=5")
     assert written(space) == 205
     record = space.manifest()["kernels"]["k"]["generator"]
-    assert record["command"][2] == "5" and [each["name"] for each in record["inputs"]] == ["gen.py", "data/add.txt"]
+    assert record["command"][2] == "5" and [each["name"] for each in record["inputs"]] == ["data/add.txt", "gen.py"]
 
 
 def test_its_arguments_can_differ_by_chip(space):
@@ -62,3 +62,11 @@ def test_a_failure_shows_its_own_words(space):
     said = project(space, script="print('// Fine.\\nnot.mlir')").build(status=1).err
     assert "build/k/source.mlir:2:" in said and "not.mlir" in (space.out / "k/source.mlir").read_text()
     assert "did you mean 'size'?" in project(space, "${sise}").run("build", status=2).err
+
+
+def test_it_waits_for_a_task_that_writes_a_file_of_its_glob(space):
+    project(space, script=SCRIPT.replace("data/add.txt", "data/late.txt"))
+    task = "def task_late(): return {'actions': ['echo 7 > data/late.txt'], 'targets': ['data/late.txt']}"
+    space.write("dodo.py", f"from rocdl_build.dodo import *\n{task}\n")
+    space.doit()
+    assert written(space) == 11

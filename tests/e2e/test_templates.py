@@ -185,6 +185,20 @@ def test_a_transform_script_takes_parameters(space):
     assert [re.findall(r"mark = (\d+)", text) for text in marks] == [["128"], ["64"]]
 
 
+def test_a_setting_that_does_not_act_says_so(space):
+    project(space, f"{DEFAULTS}[kernel.k]\nmatrix.tile = [1, 2]\nchip.rdna.params.tyle = 4", chips=["gfx1100"])
+    said = space.build("--until", "input", "--set", "tile=3").err
+    assert re.search(r"toml:10:1: warning: kernel.k.matrix.tile: the command line gives every variant one value", said)
+    assert re.search(r"toml:11:1: warning: kernel.k.chip.rdna.params.tyle: no template, .* reads", said)
+    assert said.count("warning:") == 2
+
+
+def test_one_header_needs_one_type_for_each_scalar(space):
+    source = kernel("%x: ${type}", "")
+    more = '[kernel.k]\noutput.header = true\nparams.type = "f32"\nchip.rdna.params.type = "i32"'
+    assert "no one header fits them" in project(space, more, source, CHIPS[1:]).build(status=1).err
+
+
 MISTAKES = {
     "[params]\nopt-level = 3": "params.opt-level: 'opt-level' is an option or a chip fact",
     "[params]\n2x = 3": "no digit first",

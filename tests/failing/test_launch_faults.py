@@ -150,7 +150,7 @@ def test_arguments_and_allocations(space):
         "shared": (function(ARGUMENTS, f"{shared}\nmemref.store %x, %shared[%n] : {DATA}") + IDLE_KERNEL, "gpu.alloc", "host_shared .* memref.store"),
         "shared_result": (function("", f"{shared}\nreturn %shared : {DATA}", results=f"-> {DATA}") + IDLE_KERNEL, "gpu.alloc", "func.return"),
         "layout": (function("", "%m = gpu.alloc() : memref<4xf32, strided<[2]>>") + IDLE_KERNEL, "gpu.alloc", "layout"),
-        "tiled_copy": (function(f"%a: {tiled}", f"gpu.memcpy %a, %a : {tiled}, {tiled}") + IDLE_KERNEL, "gpu.memcpy", "strided layout"),
+        "tiled_copy": (function(f"%a: {tiled}", f"gpu.memcpy %a, %a : {tiled}, {tiled}") + IDLE_KERNEL, "func.func", "more than strides"),
         "nested": (function(ARGUMENTS, nested), "%ax", "gpu.launch works only on the host"),
         "in_launch": (function(ARGUMENTS, launch(f"gpu.memset %data, %x : {DATA}, f32")), "gpu.memset", "gpu.memset works only on the host"),
         "thread_id": (function("", "%t = gpu.thread_id x\nvector.print %t : index") + IDLE_KERNEL, "gpu.thread_id", "works only in a kernel"),

@@ -30,6 +30,7 @@ def test_a_value_stays_text_and_keeps_its_line():
         ("//$ if missing\n//$ endif", "unknown parameter, option or chip fact 'missing'"),
         ("${1 // 0}", "by zero"),
         ("${'64' * 2}", "is a string"),
+        ("${1 if shape == 'cdna' else 2}", "this is a list"),
         ("${1 +}", "unexpected"),
         ("${text.__class__}", "unsafe"),
         ("${range}", "has no spelling"),
