@@ -13,6 +13,7 @@ from doit.exceptions import InvalidTask, TaskFailed
 from doit.task import Task
 
 from rocdl_build.build.discovery import gpu_modules
+from rocdl_build.build.planning import plan_graph
 from rocdl_build.build.result import Listener
 from rocdl_build.build.run import Build
 from rocdl_build.build.services import RunOptions
@@ -24,6 +25,7 @@ from rocdl_build.doit.tasks import TaskMaker, Tasks
 from rocdl_build.doit.variables import option_variables
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic
 from rocdl_build.files import located, shown
+from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.graph.test import TEST_GROUPS, TestRule
 from rocdl_build.spec import shipped
@@ -39,6 +41,11 @@ _TEST_GROUP = TEST_GROUPS["sim"]
 def _generators_inputs(project: ProjectSpec) -> set[Path]:
     generators = [each.generator for kernel in project.kernels for each in (kernel, *kernel.others.values())]
     return {path for generator in generators if generator for path in generator.inputs.values()}
+
+
+def _inputs(graph: Graph) -> set[Path]:
+    """With what the globs of steps and generators matched."""
+    return {path for rule in graph.rules.values() for path in (*rule.inputs, *rule.outside_inputs)}
 
 
 class DoitProject:
@@ -181,7 +188,7 @@ class DoitProject:
         with contextlib.suppress(ConfigError):
             now = self._draft()
             late += [kernel.source for kernel in now.kernels if kernel.name not in self._build.graph.kernels]
-            late += sorted(_generators_inputs(now) - _generators_inputs(self._build.project))
+            late += sorted(_inputs(plan_graph(now, self._build.services)) - _inputs(self._build.graph))
         message = "written during the run, too late for the kernels' tasks; run doit again"
         note = "make it a target of a task that is not delayed, spelt as the project file spells it"
         return [Diagnostic("error", message, shown(path), notes=(note,)) for path in dict.fromkeys(late)]

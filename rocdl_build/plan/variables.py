@@ -1,5 +1,6 @@
 """The facts and options that one target gives a pipeline: what `${name}` and `when` can use."""
 
+import math
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,9 +48,12 @@ def text_of(value: Any) -> str:
     return ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def references(template: Any) -> set[str]:
-    items = template if isinstance(template, list) else [template]
-    return {kebab(name) for item in items for name in _REFERENCE.findall(str(item)) if name}
+    return {kebab(name) for item in _items(template) for name in _REFERENCE.findall(str(item)) if name}
 
 
 def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Target) -> Variables:
@@ -98,6 +102,8 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
 def _params(layers: Sequence[Layer], target: Target, taken: Container[str]) -> dict[str, Parameter]:
     chosen = {name: each for layer in layers if layer.applies_to(target) for name, each in layer.params.items()}
     for name, each in chosen.items():
+        if any(isinstance(item, float) and not math.isfinite(item) for item in _items(each.value)):
+            raise each.origin.error('MLIR has no word for this number; give its bits as a string, such as "0xFF800000"')
         if name in taken:
             raise each.origin.error(f"'{each.name}' is an option or a chip fact; set it outside `params`, or rename it")
     return dict(sorted(chosen.items()))

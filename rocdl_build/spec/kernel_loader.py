@@ -148,7 +148,8 @@ class KernelLoader:
             key, value, origin = chosen
             source = self.finder.named(value, origin) if key == "source" else self._generator(value, origin)
         if source is None:
-            raise (self.origin / "kernel" / name).error(f"has no source for {target.id}; give it one, or other `chips`")
+            way_out = "let build.sources find one, give it a `source`, or narrow its `chips`"
+            raise (self.origin / "kernel" / name).error(f"has no source for {target.id}; {way_out}")
         _, pipeline, pipeline_origin = tables.strongest("pipeline", target=target) or ("", None, self.origin)
         _, link, link_origin = tables.strongest("link", target=target) or ("", None, self.origin)
         linked = tuple(self.finder.named(item, link_origin) for item in listed(link))

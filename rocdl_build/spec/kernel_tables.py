@@ -20,6 +20,14 @@ def is_pattern(name: str, kernels: Collection[str]) -> bool:
     return glob.has_magic(name) and name not in kernels
 
 
+def defined_by_tables(tables: Mapping[str, KernelTable], stems: Collection[str]) -> list[str]:
+    """The kernels that have a source from their own table, or from one with a glob."""
+    giving = [name for name, table in tables.items() if has_own_source(table)]
+    globs = [name for name in giving if is_pattern(name, stems) and fnmatch.filter({*stems, *tables} - {name}, name)]
+    reached = [name for each in globs for name in fnmatch.filter(tables, each) if not glob.has_magic(name)]
+    return [name for name in (*giving, *reached) if name not in globs]
+
+
 @dataclass(frozen=True)
 class KernelTables:
     # From the weakest to the strongest: those with a glob in file order, and then the kernel's own.

@@ -10,7 +10,7 @@ from pathlib import Path
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import ProjectFile, listed
-from rocdl_build.spec.kernel_tables import has_own_source, is_pattern
+from rocdl_build.spec.kernel_tables import defined_by_tables, has_own_source, is_pattern
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.templates import stem
 
@@ -41,17 +41,18 @@ class SourceFinder:
 
     def sources(self, file: ProjectFile, project: Origin) -> dict[str, Path | None]:
         """By kernel name, sorted. None for a kernel whose tables alone say what it is made from."""
-        found: dict[str, Path | None] = {name: None for name, table in file.kernel.items() if has_own_source(table)}
         origin = project / "build" / "sources"
         patterns = listed(file.build.sources)
-        if not (patterns or found):
+        if not (patterns or any(map(has_own_source, file.kernel.values()))):
             raise origin.error('the project has no sources; add, for example, sources = ["kernels/*.mlir"]')
         # A table asks for its template, even where the globs end in .mlir.
         asked_for = [path for pattern in patterns for path in self.files(f"{pattern}.in") if stem(path) in file.kernel]
         matches = [path for pattern in patterns for path in self._matches(pattern, origin, asked_for)]
         names, taken = set(map(stem, matches)), self._named_by_tables(file)
+        found: dict[str, Path | None] = dict.fromkeys(defined_by_tables(file.kernel, names))
         for path in [*matches, *(path for path in asked_for if stem(path) not in names)]:
-            if path in taken:
+            table = file.kernel.get(stem(path))
+            if path in taken and (table is None or table.source or table.generate):
                 continue
             other = found.get(stem(path)) or self._own_source(file, stem(path)) or path
             if other != path:
@@ -70,7 +71,7 @@ class SourceFinder:
         return None if source is None else self.path_of(source)
 
     def _named_by_tables(self, file: ProjectFile) -> set[Path]:
-        """As a source or a library. They are not built under their own names too."""
+        """As a source or a library. They are built under their own names only if a table asks for that."""
         tables = [each for table in file.kernel.values() for each in (table, *table.chip.values())]
         return {self.path_of(name) for table in tables for name in (*listed(table.source), *listed(table.link))}
 

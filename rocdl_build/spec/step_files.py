@@ -50,6 +50,10 @@ def find_step_files(step: Step, what: Sequence[str], patterns: Sequence[str]) ->
         program = find_program(what[0], origin.folder)
     except LookupError as error:
         raise origin.error(str(error)) from None
+    # A script that an interpreter is given, which is the input most easily forgotten.
+    for script in what[1:2] if "/" not in what[0] else ():
+        if not os.path.isabs(script) and os.path.isfile(origin.folder / script):
+            inputs.setdefault(script, located(script, origin.folder))
     # An input can have the name of a program on PATH, and be another file.
     name = what[0] if inputs.get(what[0], program) == program else f"the program {what[0]}"
     return StepFiles(step, program, {}, {name: program} | inputs)

@@ -70,3 +70,12 @@ def test_it_waits_for_a_task_that_writes_a_file_of_its_glob(space):
     space.write("dodo.py", f"from rocdl_build.dodo import *\n{task}\n")
     space.doit()
     assert written(space) == 11
+
+
+def test_a_task_that_adds_to_a_steps_glob_fails_the_run(space):
+    space.write("data/a.txt", "")
+    space.extending('[pass.copy]\ncommand = ["cat"]\ninputs = "data/*"\nafter = "outline"', ["gfx942"])
+    task = "def task_late(): return {'actions': ['touch data/b.txt'], 'targets': ['data/b.txt']}"
+    space.write("dodo.py", f"from rocdl_build.dodo import *\n{task}\n")
+    assert "data/b.txt: error: written during the run" in space.doit(status=None).err
+    space.doit()

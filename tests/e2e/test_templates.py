@@ -199,7 +199,14 @@ def test_one_header_needs_one_type_for_each_scalar(space):
     assert "no one header fits them" in project(space, more, source, CHIPS[1:]).build(status=1).err
 
 
+def test_a_glob_table_gives_its_source_to_the_tables_that_it_matches(space):
+    tables = '[kernel."copy_*"]\nsource = "kernels/k.mlir.in"\n[kernel.copy_a]\nparams.start = 5\n[kernel.k]'
+    project(space, DEFAULTS + tables, chips=["gfx942"]).build()
+    assert {name: filled(space, name, "gfx942") for name in space.manifest()["kernels"]} == {"copy_a": 7, "k": 2}
+
+
 MISTAKES = {
+    "[params]\nlowest = -inf": "give its bits as a string",
     "[params]\nopt-level = 3": "params.opt-level: 'opt-level' is an option or a chip fact",
     "[params]\n2x = 3": "no digit first",
     "[kernel.k]\nparams.tile = 1\nmatrix.tyle = [1]": "unknown option 'tyle'; did you mean 'tile'?",
