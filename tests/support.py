@@ -17,7 +17,8 @@ DOIT = [sys.executable, "-m", "doit"]
 
 
 def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+    search = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    return shutil.which(name, path=search) or pytest.skip(f"{name} is not installed")
 
 
 def output_of(name, *arguments):

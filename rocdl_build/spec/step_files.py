@@ -32,7 +32,8 @@ class StepFiles:
     def check(self) -> None:
         """Raises ConfigError. No part of planning, since a doit task may be about to write the files."""
         for path in self.by_name.values():
-            origin = self.step.origins["command" if path == self.program else "inputs"]
+            is_listed = path != self.program and "inputs" in self.step.origins
+            origin = self.step.origins["inputs" if is_listed else "command"]
             if path.is_dir():
                 raise origin.error(f"{shown(path)} is a folder; for the files in it, end its name with /**")
             if not path.is_file():

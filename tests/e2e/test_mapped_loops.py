@@ -164,7 +164,9 @@ STAGED = forall(
 
 @pytest.mark.parametrize(("level", "block"), [("block<x>", 150), ("block<x>", 9), ("warp<x>", 32)])
 def test_steps_between_the_inner_loops_happen_once_and_in_order(space, level, block):
-    loop = STAGED.replace("LEVEL", level)
+    loop, allocation = STAGED.replace("LEVEL", level), f"%tile = memref.alloc() : {TILE}\n"
+    if "warp" in level:
+        loop = allocation + loop.replace(allocation, "")
     source = in_kernel(loop) + (on_host(loop, "host") if "block" in level else "")
     for kernels in loaded(space, source, CHIPS):
         runs = [lambda out, k=kernels: k.launch("main", out, 0, grid=2 if "block" in level else 1, block=block)]
