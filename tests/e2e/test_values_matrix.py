@@ -5,6 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
+from ops.rows._layouts import mfma_input, mfma_output
 from running import loaded, simulated
 from support import case, kernel
 
@@ -67,29 +68,6 @@ def launched(kernels, name, elements, *lanes):
 def small(*shape):
     """Whole numbers that every format holds, and whose sums are exact."""
     return RANDOM.integers(-3, 4, shape)
-
-
-def mfma_input(matrices):
-    blocks, size, depth = matrices.shape
-    lanes = np.zeros((64, blocks * size * depth // 64), matrices.dtype)
-    for block, row, k in np.ndindex(matrices.shape):
-        group, element = divmod(k, lanes.shape[1])
-        lanes[(group * blocks + block) * size + row, element] = matrices[block, row, k]
-    return lanes
-
-
-def mfma_output(matrices, element):
-    _, size, _ = matrices.shape
-    lanes = np.zeros((64, matrices.size // 64), matrices.dtype)
-    for block, i, j in np.ndindex(matrices.shape):
-        if element == "f64":
-            place = (16 * i + 4 * block + j, 0) if size == 4 else (16 * (i % 4) + j, i // 4)
-        elif size == 32:
-            place = 32 * (i // 4 % 2) + j, 16 * block + 4 * (i // 8) + i % 4
-        else:
-            place = (4 * block + j, i) if size == 4 else (16 * (i // 4) + j, 4 * block + i % 4)
-        lanes[place] = matrices[block, i, j]
-    return lanes
 
 
 def mfma_kernel(name, size, depth, blocks, a, b, c, flags="", blgp="none"):
