@@ -2,30 +2,15 @@
 
 import itertools
 
-import ml_dtypes
 import numpy as np
 import pytest
-from ops.rows._layouts import mfma_input, mfma_output
+from ops.rows._cases import DTYPES
+from ops.rows._layouts import mfma_input, mfma_output, wmma_input, wmma_output
 from running import loaded, simulated
 from support import case, kernel
 
 import rocdl_build
 
-DTYPES = {
-    "f16": np.float16,
-    "f32": np.float32,
-    "f64": np.float64,
-    "bf16": ml_dtypes.bfloat16,
-    "i4": np.int8,
-    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
-    "i8": np.int8,
-    "i16": np.int16,
-    "i32": np.int32,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-}
 NIBBLES = ("i4", "f4E2M1FN")
 RANDOM = np.random.default_rng(0)
 
@@ -165,27 +150,8 @@ def wmma_cases(chip):
     return [*cases, (32, "i4", "i4", "i32", ""), *[(16, *each, "") for each in fp8]]
 
 
-def wmma_input(matrix, element, chip, wave):
-    if chip == "gfx1100":
-        return np.tile(matrix, (wave // 16, 1))
-    # A lane has eight i4 or more, so the upper half of a wave of 64 may have nothing to hold.
-    terms = max(matrix.size // wave, 8 if element == "i4" else 1)
-    lanes = np.concatenate(np.split(matrix, matrix.shape[1] // terms, axis=1))
-    return np.pad(lanes, ((0, wave - len(lanes)), (0, 0)), constant_values=1)
-
-
-def wmma_output(matrix, chip, wave):
-    lanes = np.zeros((wave, 256 // wave), matrix.dtype)
-    for i, j in np.ndindex(16, 16):
-        if chip == "gfx1100":
-            lanes[(16 * i + j) % wave, 16 * i // wave] = matrix[i, j]
-        else:
-            lanes[16 * (i // 8) + j + (32 * (i // 4 % 2) if wave == 64 else 0), i % lanes.shape[1]] = matrix[i, j]
-    return lanes
-
-
 def wmma_kernel(name, chip, wave, depth, a, b, c, flags):
-    terms = wmma_input(np.zeros((16, depth)), a, chip, wave).shape[1]
+    terms = wmma_input(np.zeros((16, depth)), a, chip == "gfx1100", wave).shape[1]
     results = 256 // wave * (2 if chip == "gfx1100" and "16" in c else 1)
     return product_kernel(name, f"wmma 16x16x{depth}", f"{{{flags}}}", (a, terms), (b, terms), (c, results))
 
@@ -199,16 +165,16 @@ def test_every_wmma(space, chip, wave):
         (a, b), c = small(2, 16, depth), small(16, 16)
         if elements[2] == "i32":
             c = np.where(c > 0, 2**31 - c, -(2**31) - c)
-        lanes = [wmma_input(each, elements[0], chip, wave) for each in (a, b)]
+        lanes = [wmma_input(each, elements[0], chip == "gfx1100", wave) for each in (a, b)]
         spacing = 2 if chip == "gfx1100" and "16" in elements[2] else 1
         used = slice(int("subword" in flags), None, spacing)
         addend = np.full((wave, 256 // wave * spacing), 99)
-        addend[:, used] = wmma_output(c, chip, wave)
+        addend[:, used] = wmma_output(c, chip == "gfx1100", wave)
         got = launched(kernels, f"k{n}", elements, *lanes, addend)[0, :, used]
         a, b = (x % 2 ** int(elements[0][1:]) if f"unsigned{name}" in flags else x for x, name in [(a, "A"), (b, "B")])
         expected = a @ b.T + c
         expected = expected.clip(-(2**31), 2**31 - 1) if "clamp" in flags else expected.astype(np.int32)
-        np.testing.assert_array_equal(got, wmma_output(expected, chip, wave), str(cases[n]))
+        np.testing.assert_array_equal(got, wmma_output(expected, chip == "gfx1100", wave), str(cases[n]))
 
 
 @pytest.mark.parametrize(("name", "chip"), [("mfma", "gfx942"), ("wmma_rdna3", "gfx1100"), ("wmma_rdna4", "gfx1201")])
