@@ -114,9 +114,17 @@ def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -
             if variables.values[DEVICE_ONLY.name]:
                 break
     filled = [stretch for stretch in stretches if stretch.running]
+    if len(filled) > 1 and all(map(_is_prelude, filled[0].running)) and not filled[1].running[0].is_back_end:
+        preludes = filled.pop(0)
+        filled[0].running[:0] = preludes.running
+        filled[0].used |= preludes.used
     stages = tuple(_stage(number, stretch, order, variables) for number, stretch in enumerate(filled, 1))
     _check_back_end(pipeline, stages)
     return (*reading, *stages)
+
+
+def _is_prelude(step: Step) -> bool:
+    return step.name in shipped.mlir_facts()["preludes"] and not step.stage
 
 
 def _used(step: Step) -> set[str]:
@@ -128,7 +136,8 @@ def _reading_stages(pipeline: Pipeline, order: Sequence[str], variables: Variabl
     """Stage 0, if a command is to read the source."""
     if pipeline.frontend != "command":
         return ()
-    step = next((pipeline.steps[name] for name in order if not pipeline.steps[name].dropped), None)
+    steps = (pipeline.steps[name] for name in order)
+    step = next((step for step in steps if not (step.dropped or _is_prelude(step))), None)
     if step is None or step.kind != "command":
         advice = f'; give your command `before = "{step.name}"`' if step else ""
         raise (pipeline.origin / "frontend").error(f"the first step must be the command that reads the source{advice}")

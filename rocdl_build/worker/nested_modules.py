@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Container
 
-from rocdl_build.worker import ops, symbols
+from rocdl_build.worker import ops, schedules, symbols
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, Refusal, at_op
 from rocdl_build.worker.ops import Op
@@ -15,14 +15,18 @@ _LAYOUT = "dlti.dl_spec"
 def flattened(top: Op, log: Log) -> Op:
     while [child.name for child in ops.children(top)] == [_MODULE]:
         top = ops.children(top)[0].detach_from_parent().operation
+    merge_inner_modules(top, log)
+    return top
+
+
+def merge_inner_modules(top: Op, log: Log) -> None:
     if any(map(_has_device_code, _inner_modules(top))):
         _absorb_inner_modules(top, log)
-    return top
 
 
 def _inner_modules(module: Op) -> list[Op]:
     """A module of transform scripts is no part of the program."""
-    return [inner for inner in ops.children(module, _MODULE) if "transform.with_named_sequence" not in inner.attributes]
+    return [inner for inner in ops.children(module, _MODULE) if not schedules.is_schedule(inner)]
 
 
 def _has_device_code(module: Op) -> bool:
@@ -37,13 +41,24 @@ def _absorb_inner_modules(module: Op, log: Log) -> None:
         if "sym_name" in inner.attributes:
             del inner.attributes["sym_name"]
     _share_layout(module, inner_modules)
+    _check_schedules(module, inner_modules)
     for inner in inner_modules:
         _settle_names(module, inner, log)
         for member in ops.children(inner):
             member.move_before(inner)
-        if "gpu.container_module" in inner.attributes:
-            module.attributes["gpu.container_module"] = ir.UnitAttr.get()
+        for mark in ("gpu.container_module", schedules.MARK):
+            if mark in inner.attributes:
+                module.attributes[mark] = ir.UnitAttr.get()
         inner.erase()
+
+
+def _check_schedules(module: Op, inner_modules: list[Op]) -> None:
+    """Once merged, each would apply to the others' code too."""
+    everywhere = schedules.parts(module)
+    for inner in inner_modules:
+        if 0 < len(own := schedules.parts(inner)) < len(everywhere):
+            cause = "a schedule applies to the whole source, and another module has one too"
+            raise Refusal(own[0], f"{cause}; give each a file of its own, or put all schedules in the top module")
 
 
 def _share_layout(module: Op, inner_modules: list[Op]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rocdl_build.artifacts.manifest import FunctionType
 from rocdl_build.protocol import Place, Signatures, Survey
 from rocdl_build.spec import shipped
-from rocdl_build.worker import intrinsics, ops
+from rocdl_build.worker import intrinsics, ops, schedules
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import place_of_op
 from rocdl_build.worker.ops import Op
@@ -14,7 +14,7 @@ from rocdl_build.worker.ops import Op
 def survey(top: Op, text: bytes) -> Survey:
     """`text` is `top`, printed."""
     modules: dict[str, Signatures] = {}
-    has_more_modules = False
+    has_more_modules = bool(schedules.parts(top))
     for child in ops.children(top):
         if child.name != "gpu.module":
             has_more_modules = has_more_modules or ops.is_kernel(child) or ops.holds_launch(child)

@@ -10,6 +10,7 @@ from rocdl_build.worker.steps._step import Step
 
 ENTRY_POINT = "__transform_main"
 _TAG = "transform.target_tag"
+_ROOT = "rocdl-build.root"
 
 
 class Transform(Step):
@@ -29,15 +30,23 @@ class Transform(Step):
 
 
 def interpret(script: str, op: ops.Op) -> None:
+    interpret_module(ir.Module.parse(script), op, ENTRY_POINT, check_handles=False)
+
+
+def interpret_module(script: ir.Module, op: ops.Op, entry_point: str, check_handles: bool) -> None:
     """The interpreter wants script and payload below one root, so the payload moves there for the while."""
     top = ops.enclosing(op, TOP)
-    holder, parsed = ir.Module.create(), ir.Module.parse(script)
-    parsed.operation.clone(ip=ir.InsertionPoint(holder.body))
+    holder = ir.Module.create()
+    script.operation.clone(ip=ir.InsertionPoint(holder.body))
     with ops.lent(top, holder.operation) as payload:
         root = payload if op == top else op
-        root.attributes[_TAG] = ir.StringAttr.get("payload")
+        root.attributes[_TAG] = ir.StringAttr.get(_ROOT)
         interpreter = shipped.mlir_facts()["passes"]["transform-interpreter"]
-        options = {"debug-payload-root-tag": "payload", "disable-expensive-checks": "true"}
+        options = {
+            "debug-payload-root-tag": _ROOT,
+            "entry-point": entry_point,
+            "disable-expensive-checks": "false" if check_handles else "true",
+        }
         ops.run_passes(nested([((), pass_text(interpreter, options))]), holder.operation)
         # The script may have replaced the root, so its tag is searched for.
         members = ops.children(payload)
