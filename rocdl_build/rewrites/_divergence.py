@@ -22,14 +22,14 @@ def is_uniform(*values: Value) -> bool:
         if value in seen:
             continue
         seen.add(value)
-        inputs = _inputs(value)
+        inputs = inputs_of(value)
         if inputs is None:
             return False
         waiting += inputs
     return True
 
 
-def _inputs(value: Value) -> list[Value] | None:
+def inputs_of(value: Value) -> list[Value] | None:
     """The values that decide this one, or None if it can differ between threads regardless."""
     op = b.producer(value)
     if op is None:
@@ -116,15 +116,42 @@ def _is_passed_once(block: ir.Block) -> bool:
     return not can_be_avoided and block not in reachable(block.successors)
 
 
-def splits_threads(op: Op) -> bool:
-    """Whether the op that holds `op` can run it for some of its threads and not for others."""
+def conditions(holder: Op) -> list[Value]:
+    """What the jumps between its blocks depend on."""
+    return [ops.operands(jump)[0] for jump in ops.children(holder) if len(jump.successors) > 1]
+
+
+def _deciders(op: Op) -> list[Value] | None:
+    """The values that decide whether the op that holds `op` runs it, or None if that is not known."""
     parent = ops.parent(op)
     deciding = _deciding_operands(parent)
-    if deciding is None:
-        return True
-    if len(op.block.region.blocks) > 1 and not _is_passed_once(op.block):
-        deciding += [ops.operands(jump)[0] for jump in ops.children(parent) if len(jump.successors) > 1]
-    return not is_uniform(*deciding)
+    if deciding is not None and len(op.block.region.blocks) > 1 and not _is_passed_once(op.block):
+        deciding += conditions(parent)
+    return deciding
+
+
+def deciders_of_reaching(op: Op) -> list[Value] | None:
+    """The same for all the ops around it, and around each call that leads to it."""
+    found: list[Value] = []
+    sites, functions = [op], []
+    for site in sites:
+        for member in nesting(site):
+            if (deciding := _deciders(member)) is None:
+                return None
+            found += deciding
+        function = ops.enclosing(site, *_effects.FUNCTIONS)
+        if function not in functions and not ops.is_kernel(function):
+            functions.append(function)
+            if (calls := calls_of(function)) is None:
+                return None
+            sites += calls
+    return found
+
+
+def splits_threads(op: Op) -> bool:
+    """Whether the op that holds `op` can run it for some of its threads and not for others."""
+    deciding = _deciders(op)
+    return deciding is None or not is_uniform(*deciding)
 
 
 def nesting(op: Op) -> Iterator[Op]:

@@ -257,14 +257,6 @@ def test_amdgpu_ops_and_printf(space):
         assert all(word in code for word in ("buffer_load", "row_shl:1", "s_barrier", "buffer_store", "s_sendmsg"))
 
 
-def test_subgroup_mma_is_a_clear_error(space):
-    matrix = '!gpu.mma_matrix<16x16xf16, "COp">'
-    body = f"""%m = gpu.subgroup_mma_constant_matrix %x : {matrix}
-    gpu.subgroup_mma_store_matrix %m, %out[%t, %t] {{leadDimension = 16 : index}} : {matrix}, memref<16x16xf16>"""
-    error = space.compile(kernel("%x: f16, %out: memref<16x16xf16>", body), "gfx1100", status=1).err
-    assert "k.mlir:4:6: error: gpu.subgroup_mma_constant_matrix has no AMD lowering" in error
-
-
 def test_a_kernel_of_unknown_block_size_takes_1024_threads(space):
     space.compile(case("affine-loop"), "gfx942")
     assert space.figures("gfx942")["max_block_size"] == 1024

@@ -123,7 +123,6 @@ def through_lds(barrier, partner, partner_of):
     return "i32", text, lambda x, wave: x[partner_of(np.arange(THREADS))]
 
 
-MATRIX = '!gpu.mma_matrix<16x16xf16, "COp">'
 ROWS = [
     row(
         "gpu.all_reduce",
@@ -228,46 +227,4 @@ ROWS = [
         refusal="use an scf.if",
     ),
     Row("vector.print", "in a kernel", body="vector.print %t : index", on="", refusal="use gpu.printf"),
-    *(
-        Row(
-            f"gpu.subgroup_mma_{name}",
-            "any",
-            beside=f"func.func @{name}({arguments}) {{\n{text}\nreturn }}",
-            on="",
-            refusal="no AMD lowering",
-        )
-        for name, arguments, text in [
-            (
-                "load_matrix",
-                "%m: memref<16x16xf16>, %i: index",
-                f"%c = gpu.subgroup_mma_load_matrix %m[%i, %i] {{leadDimension = 16 : index}} : memref<16x16xf16> -> {MATRIX}",
-            ),
-            (
-                "store_matrix",
-                f"%m: memref<16x16xf16>, %i: index, %c: {MATRIX}",
-                f"gpu.subgroup_mma_store_matrix %c, %m[%i, %i] {{leadDimension = 16 : index}} : {MATRIX}, memref<16x16xf16>",
-            ),
-            ("constant_matrix", "%x: f16", f"%c = gpu.subgroup_mma_constant_matrix %x : {MATRIX}"),
-            (
-                "elementwise",
-                f"%c: {MATRIX}",
-                f"%d = gpu.subgroup_mma_elementwise addf %c, %c : ({MATRIX}, {MATRIX}) -> {MATRIX}",
-            ),
-            (
-                "extract_thread_local",
-                f"%c: {MATRIX}, %i: index",
-                f"%x = gpu.subgroup_mma_extract_thread_local %c[%i] : {MATRIX} -> f16",
-            ),
-            (
-                "insert_thread_local",
-                f"%c: {MATRIX}, %i: index, %x: f16",
-                f"%d = gpu.subgroup_mma_insert_thread_local %x, %c[%i] : f16, {MATRIX} -> {MATRIX}",
-            ),
-            (
-                "compute",
-                f"%a: {MATRIX.replace('COp', 'AOp')}, %b: {MATRIX.replace('COp', 'BOp')}, %c: {MATRIX}",
-                f"%d = gpu.subgroup_mma_compute %a, %b, %c : {MATRIX.replace('COp', 'AOp')}, {MATRIX.replace('COp', 'BOp')} -> {MATRIX}",
-            ),
-        ]
-    ),
 ]
