@@ -20,6 +20,11 @@ def known_block(op: Op) -> list[int] | None:
     return None
 
 
+def known_threads(op: Op) -> int | None:
+    block = known_block(op)
+    return math.prod(block) if block else None
+
+
 def along(name: str, axis: int) -> Value:
     return b.value(name, b.index(), dimension=ir.Attribute.parse(f"#gpu<dim {'xyz'[axis]}>"))
 
@@ -83,6 +88,18 @@ def by_words(move: Callable[[Value], Value], source: Value) -> Value:
         piece = b.resize(move(b.resize(b.arith("shrui", source, shift), word)), whole)
         moved = b.arith("ori", moved, b.arith("shli", piece, shift))
     return moved
+
+
+def by_word_pairs(move: Callable[[Value, Value], Value], old: Value, source: Value) -> Value:
+    """For an instruction that also takes the value to keep. Both have one type, so they fall into the same pieces."""
+    old_words: list[Value] = []
+
+    def note(word: Value) -> Value:
+        old_words.append(word)
+        return word
+
+    by_words(note, old)
+    return by_words(lambda word: move(old_words.pop(0), word), source)
 
 
 def _vector_by_words(move: Callable[[Value], Value], source: Value, kind: ir.VectorType) -> Value:

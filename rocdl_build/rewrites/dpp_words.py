@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites._lanes import by_words
+from rocdl_build.rewrites._lanes import by_word_pairs
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op, Value
@@ -23,16 +23,7 @@ class DppWords(Rewrite, frozen=True):
 
 
 def _moved(op: Op) -> Value:
-    old, source = ops.operands(op)
-    old_words: list[Value] = []
+    def move(old: Value, word: Value) -> Value:
+        return b.value(op.name, word.type, old, word, **ops.attributes(op))
 
-    def note(word: Value) -> Value:
-        old_words.append(word)
-        return word
-
-    def move(word: Value) -> Value:
-        return b.value(op.name, word.type, old_words.pop(0), word, **ops.attributes(op))
-
-    # Both have one type, so they fall into the same pieces.
-    by_words(note, old)
-    return by_words(move, source)
+    return by_word_pairs(move, *ops.operands(op))
