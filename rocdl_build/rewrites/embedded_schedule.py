@@ -76,7 +76,7 @@ def _as_running(entry: Op) -> Op:
         running: Op = entry.clone(ip=ir.InsertionPoint(entry)).operation
     else:
         handle = ops.body(entry).arguments[0].type
-        signature = {"function_type": ir.TypeAttr.get(ir.FunctionType.get([handle], []))}
+        signature: dict[str, ir.Attribute] = {"function_type": ir.TypeAttr.get(ir.FunctionType.get([handle], []))}
         running = ir.Operation.create(_NAMED, [], [], signature, regions=1, ip=ir.InsertionPoint(entry))
         with ir.InsertionPoint(ops.regions(running)[0].blocks.append(handle)):
             entry.clone()
