@@ -98,6 +98,12 @@ def is_workgroup_memory(kind: Type) -> bool:
     return str(space) in (WORKGROUP_SPACE, "3 : i64", "3 : i32")
 
 
+def is_row_major(kind: Type) -> bool:
+    """Whether a memref has the default layout."""
+    memref = ir.MemRefType(kind)
+    return bool(memref.layout == ir.AffineMapAttr.get(ir.AffineMap.get_identity(memref.rank)))
+
+
 def bit_width(kind: Type, default: int | None = None) -> int:
     """Only integers and floats have one. Other types, such as index, need a default."""
     if isinstance(kind, ir.IntegerType | ir.FloatType):
@@ -111,6 +117,12 @@ def bit_width(kind: Type, default: int | None = None) -> int:
 def before(op: Op) -> Iterator[None]:
     """New ops go before `op` and inherit its place in the source."""
     with ir.InsertionPoint(op), op.location:
+        yield
+
+
+@contextlib.contextmanager
+def after(op: Op) -> Iterator[None]:
+    with ir.InsertionPoint.after(op), op.location:
         yield
 
 
@@ -174,9 +186,24 @@ def add_block(op: Op, region: int, kinds: Sequence[Type]) -> ir.Block:
     return ir.Block.create_at_start(ops.regions(op)[region], list(kinds), [op.location for _ in kinds])
 
 
-def counted_loop(start: Value, stop: Value, carried: Values, step: Callable[..., Values]) -> Values:
+def copy_block(block: ir.Block, arguments: Values) -> list[Value]:
+    """Builds a copy of its ops for these arguments, and gives what its terminator would get."""
+    copies: dict[Value, Value] = dict(zip(block.arguments, arguments, strict=True))
+    *members, end = (op.operation for op in block.operations)
+    for original in members:
+        copy = original.clone(ip=ir.InsertionPoint.current).operation
+        for op in ops.walk(copy):
+            for position, operand in enumerate(ops.operands(op)):
+                op.operands[position] = copies.get(operand, operand)
+        copies.update(zip(ops.results(original), ops.results(copy), strict=True))
+    return [copies.get(operand, operand) for operand in ops.operands(end)]
+
+
+def counted_loop(
+    start: Value, stop: Value, carried: Values, step: Callable[..., Values], stride: Value | int = 1
+) -> Values:
     kinds = [item.type for item in carried]
-    op = ir.Operation.create("scf.for", kinds, [start, stop, constant(1, start.type), *carried], regions=1)
+    op = ir.Operation.create("scf.for", kinds, [start, stop, _like(stride, start), *carried], regions=1)
     block = add_block(op, 0, [start.type, *kinds])
     with ir.InsertionPoint(block):
         create("scf.yield", [], step(*block.arguments))
@@ -192,6 +219,22 @@ def while_loop(carried: Values, going: Callable[..., Value], step: Callable[...,
     with ir.InsertionPoint(rest):
         create("scf.yield", [], step(*rest.arguments))
     return ops.results(op)
+
+
+def allocate(kind: Type) -> Value:
+    """A memref of static shape."""
+    return value("memref.alloc", kind, operandSegmentSizes=ir.DenseI32ArrayAttr.get([0, 0]))
+
+
+def load(buffer: Value, *indices: Value) -> Value:
+    return value("memref.load", element_type(buffer.type), buffer, *indices)
+
+
+def unranked(buffer: Value) -> Value:
+    if isinstance(buffer.type, ir.UnrankedMemRefType):
+        return buffer
+    kind = ir.MemRefType(buffer.type)
+    return value("memref.cast", ir.UnrankedMemRefType.get(kind.element_type, kind.memory_space), buffer)
 
 
 def workgroup_buffer(module: Op, kind: Type, alignment: int = 16) -> Value:

@@ -12,6 +12,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 FUNCTIONS = ("func.func", "llvm.func", "gpu.func", "async.func")
+_LAUNCH = "gpu.launch_func"
 CALLS = ("func.call", "llvm.call", "async.call")
 
 
@@ -57,17 +58,35 @@ class Access:
 
 def accesses(buffer: Value, into_kernels: bool) -> list[Access]:
     """Through views, control flow and calls. An op that is not known counts as both reading and writing."""
-    found, aliases = [], [buffer]
-    for alias in aliases:
+    ends = [
+        (user, position) for user, position in _follow(buffer, into_kernels)[1] if user.name != _LAUNCH or into_kernels
+    ]
+    found = [Access(user, *_effects(user, position)) for user, position in ends]
+    return [access for access in found if access.reads or access.writes]
+
+
+def aliases(buffer: Value) -> list[Value]:
+    """The host's values that can be it, or a view of it."""
+    return _follow(buffer, into_kernels=False)[0]
+
+
+def last_uses(buffer: Value) -> list[tuple[Value, Op]]:
+    """The ops that do more with one of its aliases than hand it on."""
+    return [(user.operands[position], user) for user, position in _follow(buffer, into_kernels=False)[1]]
+
+
+def _follow(buffer: Value, into_kernels: bool) -> tuple[list[Value], list[tuple[Op, int]]]:
+    """The aliases, and the operands at which the trail ends."""
+    found, ends = [buffer], []
+    for alias in found:
         for use in alias.uses:
             user, position = use.owner.operation, use.operand_number
-            if user.name == "gpu.launch_func" and not into_kernels:
-                continue
-            if (others := _aliases(alias, user, position)) is None:
-                found.append(Access(user, *_effects(user, position)))
+            others = None if user.name == _LAUNCH and not into_kernels else _aliases(alias, user, position)
+            if others is None:
+                ends.append((user, position))
             else:
-                aliases += [other for other in dict.fromkeys(others) if other not in aliases]
-    return [access for access in found if access.reads or access.writes]
+                found += [other for other in dict.fromkeys(others) if other not in found]
+    return found, ends
 
 
 def _aliases(buffer: Value, user: Op, position: int) -> list[Value] | None:
@@ -75,7 +94,7 @@ def _aliases(buffer: Value, user: Op, position: int) -> list[Value] | None:
     if user.name in CALLS:
         callee = callee_of(user)
         return None if callee is None else [*ops.body(callee).arguments][position : position + 1]
-    if user.name == "gpu.launch_func":
+    if user.name == _LAUNCH:
         launch = Launch(user)
         kernel = launch.kernel(ops.enclosing(user, "builtin.module"))
         if kernel is None or position not in launch.positions(ARGUMENTS):

@@ -40,13 +40,8 @@ class HostTransfers(Rewrite, frozen=True):
 
 def _lowers_as_it_is(op: Op, destination: Value, source: Value) -> bool:
     if op.name == "gpu.memcpy":
-        return _is_row_major(destination) and _is_row_major(source)
-    return _is_row_major(destination) and _has_memset(source.type)
-
-
-def _is_row_major(buffer: Value) -> bool:
-    kind = ir.MemRefType(buffer.type)
-    return bool(kind.layout == ir.AffineMapAttr.get(ir.AffineMap.get_identity(kind.rank)))
+        return b.is_row_major(destination.type) and b.is_row_major(source.type)
+    return b.is_row_major(destination.type) and _has_memset(source.type)
 
 
 def _has_memset(kind: Type) -> bool:
@@ -157,8 +152,7 @@ def _set_by_copies(queue: _Queue, destination: _Layout, value: Value) -> None:
         return [b.arith("addi", filled, more)]
 
     def fill_first(size: Value) -> b.Values:
-        no_sizes = ir.DenseI32ArrayAttr.get([0, 0])
-        staged = b.value("memref.alloc", ir.MemRefType.get([], value.type), operandSegmentSizes=no_sizes)
+        staged = b.allocate(ir.MemRefType.get([], value.type))
         b.create("memref.store", [], [value, staged])
         queue.copy(first, _start_of(staged), destination.element)
         runtime.call(queue.top, "mgpuStreamSynchronize", queue.stream)  # the copy must be over before the dealloc

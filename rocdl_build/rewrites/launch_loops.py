@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _accesses, _effects, _mapping
+from rocdl_build.rewrites import _accesses, _effects, _host, _mapping
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites._launch import member, memory_space
+from rocdl_build.rewrites._launch import memory_space
 from rocdl_build.rewrites._mapping import BLOCK, LINEAR, THREAD, WAVE
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -15,8 +15,6 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 from rocdl_build.worker.warning import warn
 
-# A launch's region takes the ids and sizes of its block and thread.
-_LAUNCH_ARGUMENTS = 12
 _HOST_MEMORY = ("memref.alloc", "memref.alloca", "memref.get_global")
 
 
@@ -31,6 +29,8 @@ class LaunchLoops(Rewrite, frozen=True):
     host_ops: tuple[str, ...]
     # The memory spaces whose buffers move into the launch.
     on_chip: tuple[str, ...]
+    # Whether the host's buffers are registered around the launch. A later step may see to them.
+    register: bool = True
 
     def triggers(self) -> Sequence[str]:
         return _mapping.LOOPS
@@ -54,33 +54,22 @@ class LaunchLoops(Rewrite, frozen=True):
     def _obstacle(self, loop: Op, top: Op) -> str:
         if ops.results(loop):
             return "has results; let it write to a memref"
-        members = _effects.with_callees(loop, top)
-        defined = {ops.symbol(op) for op in members if op.name in _effects.FUNCTIONS and ops.has_body(op)}
-        for op in members:
-            if ops.matching([op.name], self.host_ops) or (op.name == "memref.alloc" and ops.operands(op)):
-                return f"holds a {op.name} that a kernel cannot run"
-            if _effects.is_in(op, "calls") and _effects.callee(op) not in defined:
-                return "calls a function that the source does not define"
-        if any(
-            isinstance(value.type, ir.RankedTensorType | ir.UnrankedTensorType) for value in b.taken_from_outside(loop)
-        ):
-            return "uses a tensor; give it a memref"
-        return ""
+        return _host.obstacle(loop, top, self.host_ops)
 
     def _launch(self, loop: Op, top: Op) -> None:
-        tables = [value for value in b.taken_from_outside(loop) if _is_constant_global(value, top)]
+        tables = [value for value in b.taken_from_outside(loop) if _host.is_constant_global(value, top)]
         of_host = [buffer for buffer in _of_the_host(loop, top) if buffer not in tables]
         with b.before(loop):
             grid, block = self._grid(loop), [b.constant(size, b.index()) for size in self._block(loop)]
-            lent = [_unranked(each) for each in of_host if memory_space(each.type) not in self.on_chip]
+            lent = [
+                b.unranked(each) for each in of_host if self.register and memory_space(each.type) not in self.on_chip
+            ]
             for buffer in lent:
                 b.create("gpu.host_register", [], [buffer])
-            sizes = ir.DenseI32ArrayAttr.get([0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0])
-            launch = ir.Operation.create("gpu.launch", [], [*grid, *block], {"operandSegmentSizes": sizes}, regions=1)
+            launch = _host.new_launch(grid, block)
             for buffer in lent:
                 b.create("gpu.host_unregister", [], [buffer])
-        with ir.InsertionPoint(b.add_block(launch, 0, [b.index()] * _LAUNCH_ARGUMENTS)), loop.location:
-            loop.move_before(b.create("gpu.terminator"))
+        loop.move_before(ops.children(launch)[0])
         # So that the kernel knows its bounds and has its own tables, and does not take them as arguments.
         for value in b.taken_from_outside(loop):
             if (op := b.producer(value)) is not None and (op.name == "arith.constant" or value in tables):
@@ -96,7 +85,7 @@ class LaunchLoops(Rewrite, frozen=True):
                 if axis.level == BLOCK:
                     position = 0 if axis.direction == LINEAR else "xyz".index(axis.direction)
                     count = _mapping.product([_mapping.range_of(each, dimension).count for dimension in dimensions])
-                    grid[position] = _clamped(count, self.largest_grid[position])
+                    grid[position] = _host.grid_size(count, self.largest_grid[position])
         return grid
 
     def _block(self, loop: Op) -> list[int]:
@@ -118,21 +107,6 @@ def _with_helpers(holder: Op, top: Op) -> list[Op]:
     return ops.walk(holder) if holder.name == "gpu.module" else _effects.with_callees(holder, top)
 
 
-def _clamped(count: Value, most: int) -> Value:
-    """A launch of no blocks is an error, where a loop of no iterations is none."""
-    if (fixed := b.constant_of(count)) is not None:
-        return b.constant(min(max(fixed, 1), most), b.index())
-    return b.arith("minui", b.arith("maxui", count, 1), most)
-
-
-def _is_constant_global(value: Value, top: Op) -> bool:
-    op = b.producer(value)
-    if op is None or op.name != "memref.get_global":
-        return False
-    declaration = member(top, ops.attribute(op, "name"))
-    return declaration is not None and "constant" in declaration.attributes
-
-
 def _of_the_host(loop: Op, top: Op) -> list[Value]:
     """The buffers that the loop uses, that are the host's own, and that nothing registers with the device."""
     registered = [ops.operands(op)[0] for op in ops.find(top, "gpu.host_register")]
@@ -145,10 +119,3 @@ def _of_the_host(loop: Op, top: Op) -> list[Value]:
                 is_in_reach = ops.is_inside(loop, ops.parent(maker))
                 found.setdefault(origin, origin if is_in_reach else buffer)
     return list(dict.fromkeys(found.values()))
-
-
-def _unranked(buffer: Value) -> Value:
-    if isinstance(buffer.type, ir.UnrankedMemRefType):
-        return buffer
-    kind = ir.MemRefType(buffer.type)
-    return b.value("memref.cast", ir.UnrankedMemRefType.get(kind.element_type, kind.memory_space), buffer)

@@ -1,0 +1,54 @@
+"""The ops by which threads can share a reduction, from pipelines/data/combiners.toml."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rocdl_build.rewrites import _build as b
+from rocdl_build.spec import shipped
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op, Type, Value
+
+
+@dataclass(frozen=True)
+class Combiner:
+    op_name: str
+    # Its name in gpu.all_reduce.
+    kind: str
+    element: Type
+
+    def combine(self, left: Value, right: Value) -> Value:
+        return b.value(self.op_name, self.element, left, right)
+
+    def neutral(self) -> Value:
+        """Builds it at the insertion point."""
+        number = shipped.table("data/combiners")["ops"][self.op_name]["neutral"]
+        if isinstance(self.element, ir.FloatType):
+            return b.value("arith.constant", self.element, value=ir.FloatAttr.get(self.element, number))
+        half = 2 ** (b.bit_width(self.element) - 1)
+        bits = {"least": half, "greatest": half - 1}.get(number, number) % (2 * half)
+        return b.value("arith.constant", self.element, value=ir.Attribute.parse(f"{bits} : {self.element}"))
+
+
+def combiner_of(op: Op | None) -> Combiner | None:
+    facts = shipped.table("data/combiners")
+    if op is None or op.name not in facts["ops"] or "roundingmode" in op.attributes:
+        return None
+    element = ops.result(op).type
+    if not isinstance(element, ir.IntegerType) and str(element) not in facts["floats"]:
+        return None
+    return Combiner(op.name, facts["ops"][op.name]["kind"], element)
+
+
+def combiner_in(region: ir.Region) -> Combiner | None:
+    """If the region of an scf.reduce only applies one to its two arguments."""
+    block = region.blocks[0]
+    first, *rest = (op.operation for op in block.operations)
+    if (
+        len(rest) != 1
+        or set(ops.operands(first)) != set(block.arguments)
+        or ops.operands(rest[0]) != ops.results(first)
+    ):
+        return None
+    return combiner_of(first)

@@ -1,0 +1,58 @@
+"""Runs MLIR's search for parallel affine loops, and keeps it from the loops that it would misjudge.
+
+It takes two memref values for two buffers, though one may be a view of the other, and a vector for one element.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import msgspec
+
+from rocdl_build.rewrites import _accesses, _effects
+from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._flow import view_chain
+from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.worker import ops
+from rocdl_build.worker.ops import Op, Value
+
+
+class ParallelizeAffine(Rewrite, frozen=True):
+    pass_name: str = msgspec.field(name="pass")
+
+    def triggers(self) -> Sequence[str]:
+        return ("affine.for",)
+
+    def apply(self, function: Op) -> None:
+        obstacles = []
+        for loop in filter(_would_be_misjudged, ops.find(function, "affine.for")):
+            with b.before(ops.children(loop)[0]):
+                # Any op with an effect that the pass cannot analyse will do.
+                obstacles.append(b.create("gpu.barrier"))
+        ops.run_passes(f"{function.name}({self.pass_name})", function)
+        for op in obstacles:
+            op.erase()
+
+
+def _would_be_misjudged(loop: Op) -> bool:
+    uses: dict[Value, list[Op]] = {}
+    for op in ops.walk(loop):
+        if _effects.is_in(op, "memory.reads", "memory.writes"):
+            uses.setdefault(_accesses.memrefs(ops.operands(op))[-1], []).append(op)
+    buffers = {memref: _accesses.accesses_of(users) for memref, users in uses.items()}
+    outside = b.taken_from_outside(loop)
+    for memref, own in buffers.items():
+        if not own.writes:
+            continue
+        others = [each for other, each in buffers.items() if other != memref]
+        if any(own.writes & (each.reads | each.writes) for each in others):
+            return True
+        is_moving_view = memref not in outside and _accesses.origins(memref) != [memref]
+        if is_moving_view or _overlaps_itself(memref) or any("vector" in op.name for op in uses[memref]):
+            return True
+    return False
+
+
+def _overlaps_itself(memref: Value) -> bool:
+    """Only a view with strides of its own choosing can."""
+    return any(op is not None and op.name == "memref.reinterpret_cast" for op in map(b.producer, view_chain(memref)))
