@@ -106,7 +106,8 @@ class Nest:
         Iterations are numbered so that neighbours touch neighbouring memory. The caller erases the empty loop.
         """
         accesses = [op for op in ops.walk(self.loops[-1]) if fastest_index(op) is not None]
-        fastest_first = sorted(reversed(self.dimensions), key=lambda each: _pace(_index(each), accesses))
+        last_first = self.dimensions[::-1]
+        fastest_first = sorted(last_first, key=lambda each: _pace(_index(each), accesses))
         varying = [each for each in fastest_first if _index(each) in self.indices]
         members, rest, positions = self.members, iteration, []
         for dimension in fastest_first:
@@ -161,7 +162,7 @@ def _indices_by_pace(op: Op) -> list[Value]:
     kind, after = ir.MemRefType(buffers[0].type), ops.operands(op).index(buffers[0]) + 1
     indices = ops.operands(op)[after : after + kind.rank]
     strides = kind.layout.strides if isinstance(kind.layout, ir.StridedLayoutAttr) else [0] * kind.rank
-    axes = sorted(reversed(range(len(indices))), key=lambda axis: strides[axis] != 1)
+    axes = sorted(range(len(indices)), key=lambda axis: (strides[axis] != 1, -axis))
     return [indices[axis] for axis in axes if kind.shape[axis] != 1]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow as flow
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -17,7 +18,7 @@ class CheckDeviceAllocations(Rewrite, frozen=True):
     def apply(self, top: Op) -> None:
         for op in ops.find(top, "gpu.alloc"):
             kind = ir.MemRefType(ops.results(op)[0].type)
-            if kind.layout != ir.AffineMapAttr.get(ir.AffineMap.get_identity(kind.rank)):
+            if not b.is_row_major(kind):
                 raise Refusal(op, f"gpu.alloc cannot give the layout of {kind}; allocate without one, and take a view")
             if "hostShared" in op.attributes:
                 _require_device_only(op)

@@ -120,6 +120,6 @@ def _reach(kind: ir.MemRefType) -> int:
     start = offset if is_static(offset) else 0
     highest, lowest = start + sum(max(span, 0) for span in spans), start + sum(min(span, 0) for span in spans)
     # Between dynamic sizes the strides are dynamic too, but the static sizes still multiply.
-    is_dense = kind.layout == ir.AffineMapAttr.get(ir.AffineMap.get_identity(kind.rank))
+    is_dense = b.is_row_major(kind)
     last = math.prod(size or 1 for size in sizes) - 1 if is_dense else 0
     return max(highest, -lowest, last, *map(abs, steps), *(size or 0 for size in sizes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from rocdl_build.rewrites import _block_work, _effects, _host, _mapping, _parallel
 from rocdl_build.rewrites import _build as b

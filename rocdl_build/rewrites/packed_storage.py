@@ -71,7 +71,7 @@ def _require_strides(op: Op, buffer: Value) -> None:
 
 
 def _is_dense(kind: Type) -> bool:
-    return isinstance(kind, ir.MemRefType) and kind.layout == ir.AffineMapAttr.get(ir.AffineMap.get_identity(kind.rank))
+    return isinstance(kind, ir.MemRefType) and b.is_row_major(kind)
 
 
 def _bytes_for(kind: ir.MemRefType) -> ir.MemRefType:

@@ -126,7 +126,7 @@ def _move_to_device(group: _Group) -> None:
 
 
 def _gather_globals(function: Op, top: Op) -> None:
-    """A global that a launch uses is fetched once, at the start. A constant is copied: its pages cannot be registered."""
+    """One that a launch uses is fetched once, at the start. A constant is copied, since its pages are read-only."""
     fetched: dict[str, Value] = {}
     for op in [each for each in _host.find(top, "memref.get_global") if ops.is_inside(each, function)]:
         buffer, name = ops.result(op), ops.attribute(op, "name")
