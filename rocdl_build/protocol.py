@@ -46,6 +46,8 @@ class Survey(Struct, frozen=True):
     has_more_modules: bool
     # Working on this IR leaves state behind in a process.
     leaves_state: bool
+    # The host has loops or tensor ops that a pipeline may yet make kernels of.
+    has_portable_code: bool = False
 
 
 class StackCause(Struct, frozen=True):

@@ -36,7 +36,8 @@ def gpu_modules(graph: Graph, services: Services, saved: Mapping[str, Outcome]) 
             except (BuildError, ConfigError):
                 return []  # the task will report it, unless another task mends it first
             survey = known.result(rule).survey
-            if survey.modules and not survey.has_more_modules:
+            may_grow = survey.has_more_modules or (survey.has_portable_code and rule is not stages[-1])
+            if survey.modules and not may_grow:
                 return list(survey.modules)
         return []
 

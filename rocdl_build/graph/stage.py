@@ -137,8 +137,20 @@ class StageRule(Rule[Lowered]):
 
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
         targets = (self.target_id,) if self.target_id else ()
-        located = self.source.locate(diagnostics, known, read)
+        located = [self._with_way_out(item, known) for item in self.source.locate(diagnostics, known, read)]
         return [msgspec.structs.replace(item, stage=self.label, targets=targets or item.targets) for item in located]
+
+    def _with_way_out(self, item: Diagnostic, known: Known) -> Diagnostic:
+        """For an error in a source that has no kernel, where another pipeline would make some."""
+        portable, source = shipped.mlir_facts()["portable"], known.result(self.source).survey
+        if item.severity != "error" or not source.has_portable_code or portable["step"] in self.stage.order:
+            return item
+        if source.modules or source.has_more_modules or known.result(self.before).survey.modules:
+            return item
+        way_out = (
+            f'`pipeline = "{portable["pipeline"]}"` (or --pipeline) makes kernels of tensor ops and parallel loops'
+        )
+        return msgspec.structs.replace(item, message=f"{item.message}; {way_out}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

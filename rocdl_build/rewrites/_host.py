@@ -39,7 +39,7 @@ def _unplaced(holder: Op) -> list[Op]:
 
 
 def is_in_parallel_loop(op: Op) -> bool:
-    return ops.enclosing(ops.parent(op), "func.func", *_mapping.LOOPS).name != "func.func"
+    return ops.enclosing(ops.parent(op), "func.func", *_mapping.LOOPS).name in _mapping.LOOPS
 
 
 def obstacle(loop: Op, top: Op, host_ops: Sequence[str]) -> str:

@@ -42,8 +42,8 @@ def expand(op: Op, file: str, names: Mapping[str, Any], arguments: Sequence[Valu
     for member in ops.walk(functions[0]):
         member.location = op.location
         for block in (block for region in ops.regions(member) for block in region):
-            for argument in block.arguments:
-                argument.set_location(op.location)
+            for each in block.arguments:
+                each.set_location(op.location)
     for parameter, argument in zip(ops.body(functions[0]).arguments, arguments, strict=True):
         parameter.replace_all_uses_with(argument)
     for member in ops.children(functions[0])[:-1]:

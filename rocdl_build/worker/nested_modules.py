@@ -31,7 +31,7 @@ def _inner_modules(module: Op) -> list[Op]:
 
 def _has_device_code(module: Op) -> bool:
     has_kernel = any(op.name in ("gpu.module", "gpu.binary") or ops.is_kernel(op) for op in ops.walk(module))
-    return has_kernel or ops.holds_launch(module)
+    return has_kernel or ops.holds_launch(module) or ops.holds_portable_code(module)
 
 
 def _absorb_inner_modules(module: Op, log: Log) -> None:

@@ -174,6 +174,10 @@ def holds_launch(root: Op) -> bool:
     return bool(find(root, "gpu.launch")) or any("mapping" in loop.attributes for loop in loops)
 
 
+def holds_portable_code(root: Op) -> bool:
+    return bool(matching((op.name for op in walk(root)), shipped.mlir_facts()["portable"]["ops"]))
+
+
 def first_object(binary: Op) -> bytes:
     """What a gpu.binary holds for its first target."""
     gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")

@@ -23,7 +23,7 @@ def survey(top: Op, text: bytes) -> Survey:
     leaves_state = any(mark.encode() in text for mark in shipped.mlir_facts()["leaves-state"])
     on_host = [op for op in ops.children(top, "func.func") if not ops.is_kernel(op)]
     functions = {ops.symbol(op): _function_type(op) for op in on_host if ops.has_body(op)}
-    return Survey(modules, functions, has_more_modules, leaves_state)
+    return Survey(modules, functions, has_more_modules, leaves_state, any(map(ops.holds_portable_code, on_host)))
 
 
 def _function_type(function: Op) -> FunctionType:

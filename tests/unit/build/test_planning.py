@@ -14,7 +14,7 @@ OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\nopt-level = 0\n"
 PACKED = "pack-sub-byte = true"
 
 
-@pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch", "fly"])
+@pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch", "fly", "linalg"])
 def test_the_shipped_pipelines_pass_the_check_that_builds_spare_them(space, pipeline):
     options = OTHER_OPTIONS + ("" if pipeline == "upstream" else PACKED)
     space.project(list(chip_table()), f'pipeline = "{pipeline}"\n{options}', k=scale(), other=scale())
