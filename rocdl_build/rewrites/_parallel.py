@@ -25,7 +25,9 @@ def build(
     """`step` gets the indices, and gives the values to reduce."""
     zero, one, rank = b.constant(0, b.index()), b.constant(1, b.index()), len(ends)
     operands = [*(starts or [zero] * rank), *ends, *[one] * rank, *initial]
-    groups: dict[str, ir.Attribute] = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([rank, rank, rank, len(initial)])}
+    groups: dict[str, ir.Attribute] = {
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([rank, rank, rank, len(initial)])
+    }
     loop = ir.Operation.create("scf.parallel", [each.type for each in initial], operands, groups, regions=1)
     block = b.add_block(loop, 0, [b.index()] * rank)
     with ir.InsertionPoint(block):
