@@ -24,6 +24,15 @@ def matmul(kernels):
     np.testing.assert_allclose(c, a.astype(np.float64) @ bt.astype(np.float64).T, rtol=1e-4, atol=1e-3)
 
 
+def perceptron(kernels):
+    x, w1, w2 = (random(*shape, dtype=np.float16) / 4 for shape in [(70, 100), (100, 72), (72, 10)])
+    b1, b2 = random(72), random(10)
+    hidden = np.maximum(x.astype(np.float64) @ w1 + b1, 0).astype(np.float16)
+    powers = np.exp(hidden.astype(np.float64) @ w2 + b2)
+    chances = kernels.call("forward", x, w1, b1, w2, b2)
+    np.testing.assert_allclose(chances, powers / powers.sum(axis=1, keepdims=True), rtol=5e-3)
+
+
 def rope(kernels):
     half = kernels.params["size"] // 2
     data = random(7, half, 2)

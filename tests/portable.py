@@ -105,7 +105,7 @@ def generic(maps, iterators, ins, outs, body, results=""):
         return f"({', '.join(part[0] for part in parts)} : {', '.join(part[1] for part in parts)})"
 
     return (
-        f"linalg.generic {{indexing_maps = [{', '.join(indexing[0 if ins else 1 :])}], iterator_types = [{kinds}]}}\n"
+        f"linalg.generic {{indexing_maps = [{', '.join(indexing)}], iterator_types = [{kinds}]}}\n"
         f"{'ins' + operands(ins) if ins else ''} outs{operands(outs)} {{\n^bb0({', '.join(elements)}):\n{body}\n}}"
         + (f" -> ({results})" if results else "")
     )

@@ -107,4 +107,4 @@ def _is_worth_copying(value: Value, top: Op) -> bool:
     if _effects.is_in(op, "memory.views"):
         # A reshape reads its shape from memory, and only the host can read an unranked memref.
         return op.name != "memref.reshape" and isinstance(ops.operands(op)[0].type, ir.MemRefType)
-    return op.name == "arith.constant" or is_constant_global(value, top)
+    return op.name in ("arith.constant", "ub.poison") or is_constant_global(value, top)

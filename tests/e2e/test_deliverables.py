@@ -165,7 +165,7 @@ def test_listings(space):
 
 def test_the_example_release(space):
     shutil.copytree(EXAMPLES, space.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build"))
-    assert space.build().runs == 45
+    assert space.build().runs == 75
     assert "v_mfma_f32_16x16x16_bf16" in disassembly(space.hsaco("gfx942", "matmul.tile-64.type-bf16"))
     assert "v_wmma_f32_16x16x16_f16" in disassembly(space.hsaco("gfx1100", "matmul.tile-32.type-f16"))
     assert "rocdl.sched.barrier" in (space.out / "vector_add/gfx1030/02-device.mlir").read_text()

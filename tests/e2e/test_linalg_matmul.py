@@ -1,8 +1,13 @@
 """The linalg pipeline's matrix products: their values on each family, and the code that they become."""
 
+import re
+
 import numpy as np
 import pytest
-from portable import Program, check_all, generic
+from portable import Program, check_all, generic, kernels_of
+from support import ROOT, disassembly
+
+import rocdl_build
 
 
 def product(specs, op="matmul", reference=lambda a, b, c: c + a @ b, attributes=""):
@@ -78,3 +83,35 @@ def test_each_type_on_each_family(space, chips):
 
 def test_other_forms_with_small_tiles(space):
     check_all(space, FORMS, "gfx942,gfx1100", "--set", "tile-m=32", "--set", "tile-n=16", "--set", "tile-k=16")
+
+
+LARGE = product("1024x1024xf16 1024x1024xf16 1024x1024xf32").text("product")
+# Twice what iree-compile's kernel loads, per lane and matrix instruction.
+MOST_BYTES = {"gfx942": 6, "gfx950": 6, "gfx1100": 12, "gfx1201": 12}
+WIDTHS = {"dword": 4, "b32": 4, "dwordx4": 16, "b128": 16}
+
+
+def test_a_large_product_has_no_spill_and_loads_little(space):
+    space.compile(LARGE, ",".join(MOST_BYTES), "--pipeline", "linalg")
+    for chip, most in MOST_BYTES.items():
+        (figures,) = kernels_of(space, chip, "product")
+        assert (figures["spills"], figures["scratch"]) == (0, 0)
+        code = disassembly(space.hsaco(chip, module="product_kernel"))
+        products = re.findall(r"\tv_(?:mfma|wmma)_", code)
+        loaded = sum(WIDTHS[width] for width in re.findall(r"\t(?:global|flat|buffer)_load_(\w+)", code))
+        assert 0 < loaded <= most * len(products)
+
+
+def test_tiles_are_tuned_through_the_matrix_and_the_template_can_be_replaced(space):
+    shipped = (ROOT / "pipelines/linalg/matmul.mlir.in").read_text()
+    space.write("mine.mlir.in", shipped.replace('"addf" if is_float', '"subf" if is_float'))
+    space.write("p.toml", 'extends = "linalg"\n[pass.matmul]\ninputs = "mine.mlir.in"\nwith.template = "mine.mlir.in"')
+    program = product("40x20xf16 20x24xf16 40x24xf32", reference=lambda a, b, c: c - a @ b)
+    space.project(["gfx1201"], 'pipeline = "p.toml"\n[kernel.k]\nmatrix.tile-m = [16, 64]', k=program.text("f")).build()
+    for tile in (16, 64):
+        program.check(rocdl_build.load_kernels(space.out, f"k.tile-m-{tile}"), "f")
+    small, large = (space.figures("gfx1201", f"k.tile-m-{tile}", "f_kernel")["lds"] for tile in (16, 64))
+    assert small < large
+
+    space.write("mine.mlir.in", "//$ set unused = 1\nfunc.func @f() {\n  arith.constnat ${tile_m}\n}")
+    assert re.search(r"k\.mlir:5:\d+: error: mine\.mlir\.in:3: .*arith\.constnat", space.run("build", status=1).err)
