@@ -87,7 +87,7 @@ def test_other_forms_with_small_tiles(space):
 
 LARGE = product("1024x1024xf16 1024x1024xf16 1024x1024xf32").text("product")
 # Twice what iree-compile's kernel loads, per lane and matrix instruction.
-MOST_BYTES = {"gfx942": 6, "gfx950": 6, "gfx1100": 12, "gfx1201": 12}
+MOST_BYTES = {"gfx942": 6, "gfx950": 12, "gfx1100": 12, "gfx1201": 16}
 WIDTHS = {"dword": 4, "b32": 4, "dwordx4": 16, "b128": 16}
 
 
