@@ -13,6 +13,8 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 Combine = Callable[[Value, Value], Value]
+# A buffer counts, since the iterations of a loop after it share it.
+_WORK = ("scf.parallel", "memref.alloc", "memref.alloca")
 
 
 def build(
@@ -137,7 +139,7 @@ def _index(dimension: tuple[Op, int]) -> Value:
 
 
 def _only_work(loop: Op, outer: Op) -> Op | None:
-    working = [op for op in ops.children(loop)[:-1] if op.name == "scf.parallel" or touches_memory(op)]
+    working = [op for op in ops.children(loop)[:-1] if op.name in _WORK or touches_memory(op)]
     if len(working) != 1 or working[0].name != "scf.parallel" or ops.results(working[0]):
         return None
     inner = working[0]

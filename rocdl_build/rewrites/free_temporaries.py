@@ -40,7 +40,7 @@ class FreeTemporaries(Rewrite, frozen=True):
 
 
 def _is_a_result(allocation: Op) -> bool:
-    return any(_flow.is_return(user) for user in _flow.users(ops.result(allocation)))
+    return any(_flow.is_return(user) for alias in _flow.aliases(ops.result(allocation)) for user in _flow.users(alias))
 
 
 def _last_user(allocation: Op) -> Op | None:
@@ -63,7 +63,8 @@ def _suits_the_passes(function: Op) -> bool:
     """They stop at an op of unknown effect, free what a call gives, and copy a result that is not new."""
     members = ops.walk(function)
     calls = [op for op in members if op.name in _flow.CALLS and _accesses.memrefs(ops.results(op))]
-    results = [b.producer(each) for each in _accesses.memrefs(ops.operands(ops.children(function)[-1]))]
+    returned = _accesses.memrefs(ops.operands(ops.children(function)[-1]))
+    results = [b.producer(list(_flow.view_chain(each))[-1]) for each in returned]
     return (
         len(ops.regions(function)[0].blocks) == 1
         and not calls

@@ -50,6 +50,9 @@ class LaunchParallelLoops(Rewrite, frozen=True):
                 warn(op, f"this loop runs serially on the CPU, since it {obstacle}")
                 self._visit(op, top)
             else:
+                # A kernel that named a global would get one of its own.
+                for fetch in ops.find(op, "memref.get_global"):
+                    fetch.move_before(op)
                 self._launch(_with_results_stored(op) if ops.results(op) else op)
 
     def _launch(self, loop: Op) -> None:

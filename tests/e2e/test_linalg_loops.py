@@ -68,6 +68,26 @@ LOOPS = {
         lambda a: (a - a.sum(1, keepdims=True) - a[:, :1])[:, [1, *range(1, 300)]],
         kernels=1,
     ),
+    "scratch_rows": Program(
+        "2x3x70xf32",
+        "",
+        """scf.forall (%i) in (2) {
+          %scratch = memref.alloca() : memref<3x70xf32>
+          scf.forall (%j) in (3) {
+            scf.forall (%k) in (70) {
+              %x = memref.load %a[%i, %j, %k] : !a
+              memref.store %x, %scratch[%j, %k] : memref<3x70xf32>
+            }
+            scf.forall (%k) in (70) {
+              %opposite = affine.apply affine_map<(k) -> (69 - k)>(%k)
+              %x = memref.load %scratch[%j, %opposite] : memref<3x70xf32>
+              memref.store %x, %a[%i, %j, %k] : !a
+            }
+          }
+        }""",
+        lambda a: a[..., ::-1],
+        kernels=1,
+    ),
     "triangle": Program(
         "45x45xf32",
         "",
