@@ -36,7 +36,8 @@ class BlockReduction:
             total = self._over_all(b.select(taking_part, source, combine.identity()))
         else:
             total = self._over_some(source, taking_part)
-        if self.can_overtake and self._slots > 1:
+        # A block of one wave has had none. There it is no instruction, and only keeps memory in order.
+        if self.can_overtake or self._slots == 1:
             b.create("gpu.barrier")
         return total
 

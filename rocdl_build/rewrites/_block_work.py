@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _parallel
 from rocdl_build.rewrites._accesses import Accesses
-from rocdl_build.rewrites._combiners import Combiner, combiner_in
+from rocdl_build.rewrites._associative import Associative, associative_in
 from rocdl_build.rewrites._parallel import Combine, Nest
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -37,8 +37,8 @@ def can_reduce(loop: Op) -> bool:
     return all(isinstance(result.type, ir.IntegerType | ir.FloatType | ir.IndexType) for result in ops.results(loop))
 
 
-def _combiners(loop: Op) -> list[Combiner | None]:
-    return [combiner_in(region) for region in ops.regions(_parallel.reduce_op(loop))]
+def _combiners(loop: Op) -> list[Associative | None]:
+    return [associative_in(region) for region in ops.regions(_parallel.reduce_op(loop))]
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _unless(is_first: Value, combine: Combine, total: Value, term: Value) -> Val
     return b.branch(is_first, [term.type], lambda: [term], lambda: [combine(total, term)])[0]
 
 
-def _all_reduce(total: Value, combiner: Combiner) -> Value:
+def _all_reduce(total: Value, combiner: Associative) -> Value:
     kind = ir.Attribute.parse(f"#gpu<all_reduce_op {combiner.kind}>")
     attributes = {"op": kind, "uniform": ir.UnitAttr.get()}
     return ops.result(ir.Operation.create("gpu.all_reduce", [total.type], [total], attributes, regions=1))

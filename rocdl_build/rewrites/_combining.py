@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._associative import neutral_of
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.ops import Op, Type, Value
-
-_FLOAT_IDENTITIES = {
-    "add": -0.0,
-    "mul": 1.0,
-    "minnumf": math.nan,
-    "maxnumf": math.nan,
-    "minimumf": math.inf,
-    "maximumf": -math.inf,
-}
+from rocdl_build.worker.ops import Op, Value
 
 
 @dataclass(frozen=True)
@@ -38,14 +29,18 @@ class Combiner:
     def __call__(self, left: Value, right: Value) -> Value:
         if not self.commutes:
             return _run_region(self.op, left, right)
+        return b.value(self._op_name, left.type, left, right)
+
+    @property
+    def _op_name(self) -> str:
         name = b.enum_of(self.op, "op")
         if name in ("add", "mul", "and", "or", "xor"):
-            name += "f" if isinstance(b.element_type(left.type), ir.FloatType) else "i"
-        return b.arith(name, left, right)
+            name += "f" if isinstance(b.element_type(ops.result(self.op).type), ir.FloatType) else "i"
+        return f"arith.{name}"
 
     def identity(self) -> Value:
         kind = ops.result(self.op).type
-        number = _identity(b.enum_of(self.op, "op"), b.element_type(kind))
+        number = neutral_of(self._op_name, b.element_type(kind))
         content = ir.DenseElementsAttr.get_splat(kind, number) if isinstance(kind, ir.VectorType) else number
         return b.value("arith.constant", kind, value=content)
 
@@ -58,15 +53,6 @@ class Combiner:
     def onto(self, total: Value, started: Value, item: Value) -> Value:
         """For a total that may still be empty."""
         return b.branch(started, [item.type], lambda: [self(total, item)], lambda: [item])[0]
-
-
-def _identity(name: str, element: Type) -> ir.Attribute:
-    if isinstance(element, ir.FloatType):
-        return ir.FloatAttr.get(element, _FLOAT_IDENTITIES[name])
-    sign = 1 << b.bit_width(element) - 1
-    bits = {"mul": 1, "and": 2 * sign - 1, "minui": 2 * sign - 1, "minsi": sign - 1, "maxsi": sign}.get(name, 0)
-    # As text, since the bindings take no more than 64 bits.
-    return ir.Attribute.parse(f"{bits} : {element}")
 
 
 def _run_region(op: Op, left: Value, right: Value) -> Value:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow, _host, _parallel
-from rocdl_build.rewrites._combiners import Combiner, combiner_of
+from rocdl_build.rewrites._associative import Associative, as_associative
 from rocdl_build.rewrites._generic import Fill, Generic
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -59,7 +59,7 @@ def _lower(generic: Generic) -> list[Op]:
     return [fill.op for fill in fills if fill]
 
 
-def _combiners(generic: Generic, summed: Sequence[int]) -> list[Combiner]:
+def _combiners(generic: Generic, summed: Sequence[int]) -> list[Associative]:
     """One for each output, if each only gathers terms that do not depend on it. Else none."""
     written = generic.axes[len(generic.inputs) :]
     if not summed or any(loop is None or loop in summed for axes in written for loop in axes):
@@ -69,7 +69,7 @@ def _combiners(generic: Generic, summed: Sequence[int]) -> list[Combiner]:
     found = []
     for total, result in zip(generic.arguments[len(generic.inputs) :], generic.yielded, strict=True):
         op = b.producer(result)
-        combiner = combiner_of(op)
+        combiner = as_associative(op)
         if combiner is None or _flow.users(total) != [op] or len(_flow.users(result)) != 1:
             return []
         found.append(combiner)
@@ -92,7 +92,7 @@ class _Loops:
         )
 
     def reduce(
-        self, point: _Point, rest: Sequence[int], combiners: Sequence[Combiner], fills: Sequence[Fill | None]
+        self, point: _Point, rest: Sequence[int], combiners: Sequence[Associative], fills: Sequence[Fill | None]
     ) -> b.Values:
         generic, neutrals = self.generic, [combiner.neutral() for combiner in combiners]
         outputs = range(len(generic.inputs), len(generic.arguments))

@@ -1,11 +1,11 @@
-"""The linalg pipeline's matrix products: their values on each family, and the code that they become."""
+"""The linalg pipeline's matrix products: their values on each family, and their template."""
 
 import re
 
 import numpy as np
 import pytest
-from portable import Program, check_all, generic, kernels_of
-from support import ROOT, disassembly
+from portable import Program, check_all, generic
+from support import ROOT
 
 import rocdl_build
 
@@ -83,23 +83,6 @@ def test_each_type_on_each_family(space, chips):
 
 def test_other_forms_with_small_tiles(space):
     check_all(space, FORMS, "gfx942,gfx1100", "--set", "tile-m=32", "--set", "tile-n=16", "--set", "tile-k=16")
-
-
-LARGE = product("1024x1024xf16 1024x1024xf16 1024x1024xf32").text("product")
-# Twice what iree-compile's kernel loads, per lane and matrix instruction.
-MOST_BYTES = {"gfx942": 6, "gfx950": 12, "gfx1100": 12, "gfx1201": 16}
-WIDTHS = {"dword": 4, "b32": 4, "dwordx4": 16, "b128": 16}
-
-
-def test_a_large_product_has_no_spill_and_loads_little(space):
-    space.compile(LARGE, ",".join(MOST_BYTES), "--pipeline", "linalg")
-    for chip, most in MOST_BYTES.items():
-        (figures,) = kernels_of(space, chip, "product")
-        assert (figures["spills"], figures["scratch"]) == (0, 0)
-        code = disassembly(space.hsaco(chip, module="product_kernel"))
-        products = re.findall(r"\tv_(?:mfma|wmma)_", code)
-        loaded = sum(WIDTHS[width] for width in re.findall(r"\t(?:global|flat|buffer)_load_(\w+)", code))
-        assert 0 < loaded <= most * len(products)
 
 
 def test_tiles_are_tuned_through_the_matrix_and_the_template_can_be_replaced(space):

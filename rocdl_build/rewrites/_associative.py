@@ -12,7 +12,7 @@ from rocdl_build.worker.ops import Op, Type, Value
 
 
 @dataclass(frozen=True)
-class Combiner:
+class Associative:
     op_name: str
     # Its name in gpu.all_reduce.
     kind: str
@@ -23,25 +23,30 @@ class Combiner:
 
     def neutral(self) -> Value:
         """Builds it at the insertion point."""
-        number = shipped.table("data/combiners")["ops"][self.op_name]["neutral"]
-        if isinstance(self.element, ir.FloatType):
-            return b.value("arith.constant", self.element, value=ir.FloatAttr.get(self.element, number))
-        half = 2 ** (b.bit_width(self.element) - 1)
-        bits = {"least": half, "greatest": half - 1}.get(number, number) % (2 * half)
-        return b.value("arith.constant", self.element, value=ir.Attribute.parse(f"{bits} : {self.element}"))
+        return b.value("arith.constant", self.element, value=neutral_of(self.op_name, self.element))
 
 
-def combiner_of(op: Op | None) -> Combiner | None:
+def neutral_of(op_name: str, element: Type) -> ir.Attribute:
+    number = shipped.table("data/combiners")["ops"][op_name]["neutral"]
+    if isinstance(element, ir.FloatType):
+        return ir.FloatAttr.get(element, number)
+    half = 2 ** (b.bit_width(element) - 1)
+    bits = {"least": half, "greatest": half - 1}.get(number, number) % (2 * half)
+    # As text, since the bindings take no more than 64 bits.
+    return ir.Attribute.parse(f"{bits} : {element}")
+
+
+def as_associative(op: Op | None) -> Associative | None:
     facts = shipped.table("data/combiners")
     if op is None or op.name not in facts["ops"] or "roundingmode" in op.attributes:
         return None
     element = ops.result(op).type
     if not isinstance(element, ir.IntegerType) and str(element) not in facts["floats"]:
         return None
-    return Combiner(op.name, facts["ops"][op.name]["kind"], element)
+    return Associative(op.name, facts["ops"][op.name]["kind"], element)
 
 
-def combiner_in(region: ir.Region) -> Combiner | None:
+def associative_in(region: ir.Region) -> Associative | None:
     """If the region of an scf.reduce only applies one to its two arguments."""
     block = region.blocks[0]
     first, *rest = (op.operation for op in block.operations)
@@ -51,4 +56,4 @@ def combiner_in(region: ir.Region) -> Combiner | None:
         or ops.operands(rest[0]) != ops.results(first)
     ):
         return None
-    return combiner_of(first)
+    return as_associative(first)
