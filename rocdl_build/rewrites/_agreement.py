@@ -89,10 +89,12 @@ class Agreement:
         op = b.producer(value)
         if op is None:
             return _from_jumps(ir.BlockArgument(value)) or _divergence.inputs_of(value)
-        if op.name == mma.INSERT:
-            return ops.operands(op)[1:2]
-        if op.name in mma.COLLECTIVE or op.name in ("builtin.unrealized_conversion_cast", "amdgpu.fat_raw_buffer_cast"):
+        if (unchanged := _before_insertions(value)) != value:
+            return [unchanged]
+        if op.name in mma.COLLECTIVE or _effects.is_in(op, "only-compute") or _effects.calls_one_of(op, "math-callees"):
             return ops.operands(op)
+        if op.name in ("memref.alloc", "memref.alloca") and b.is_workgroup_memory(value.type):
+            return []
         if _effects.is_in(op, "same-for-wave") and "cluster_size" not in op.attributes:
             return []
         if op.name == "gpu.shuffle" and b.enum_of(op, "mode") == "idx" and value == op.results[0]:
@@ -146,7 +148,7 @@ class Agreement:
             table = tuple(thread % self.wave for thread in self._threads)
             return _Form(table, 0 if self.block or self.lanes == self.wave else self.lanes)
         if name == "subgroup_size":
-            return self._same(0, self.lanes)
+            return self._same(self.wave)
         if name not in ("thread_id", "global_id", "block_dim"):
             return None
         axis = "xyz".index(b.enum_of(op, "dimension"))
@@ -241,6 +243,20 @@ class Agreement:
 
 def _combined(combine: Callable[[int, int], int], left: _Form, right: _Form, step: int) -> _Form:
     return _Form(tuple(map(combine, left.table, right.table)), step, left.given | right.given)
+
+
+def _before_insertions(matrix: Value) -> Value:
+    """Each thread may change its own elements of a matrix, or choose not to."""
+    op = b.producer(matrix)
+    while op is not None and op.name == mma.INSERT:
+        matrix = op.operands[1]
+        op = b.producer(matrix)
+    if op is None or op.name not in ("arith.select", "scf.if") or not mma.SPELLING.fullmatch(str(matrix.type)):
+        return matrix
+    number = ops.results(op).index(matrix)
+    choices = [end.operands[number] for end in ops.children(op, "scf.yield")] or ops.operands(op)[1:]
+    first, *others = map(_before_insertions, choices)
+    return first if all(other == first for other in others) else matrix
 
 
 def _from_jumps(argument: ir.BlockArgument[ir.Type]) -> list[Value]:

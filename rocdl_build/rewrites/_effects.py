@@ -33,6 +33,10 @@ def callee(op: Op) -> str:
     return ir.FlatSymbolRefAttr(op.attributes["callee"]).value if is_direct else ""
 
 
+def calls_one_of(op: Op, path: str) -> bool:
+    return _has(path, callee(op))
+
+
 def is_opaque_call(op: Op) -> bool:
     """Whether it is a call that may do more than compute."""
     return is_in(op, "calls") and not _has("pure-callees", callee(op))

@@ -139,7 +139,7 @@ def _highest(index: Value) -> int | None:
     """Of a constant, or of the counter of a loop with constant bounds."""
     if b.producer(index) is not None:
         return known(index)
-    argument = ir.BlockArgument(index)
+    argument: ir.BlockArgument[ir.Type] = ir.BlockArgument(index)
     loop = argument.owner.owner.operation
     if loop.name != "scf.for" or argument.arg_number:
         return None

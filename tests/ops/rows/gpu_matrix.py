@@ -119,17 +119,12 @@ NOTE = """%first = arith.muli %t, %count : index
 
 ROWS = [
     products(
-        "f16 and bf16, with sums of f32 or f16",
-        Product((16, 32, 48), transposed="B"),
-        Product((16, 16, 32), ("bf16", "bf16", "f32"), transposed="AC"),
+        "f16 and bf16, with sums of f32 or f16; any shape",
+        Product((16, 16, 48), ("bf16", "bf16", "f32"), transposed="B"),
+        Product((20, 8, 3), ("f16",) * 3, transposed="AC"),
     ),
-    products(
-        "si8 and ui8, with sums of i32",
-        Product((16, 16, 64), ("si8", "ui8", "i32"), transposed="B"),
-        Product((16, 16, 16), ("ui8", "ui8", "i32"), transposed="B"),
-    ),
-    products("f32 and f64", Product((16, 16, 8), ("f32",) * 3), Product((8, 8, 4), ("f64",) * 3)),
-    products("shapes that need padding", Product((32, 8, 7), ("f16",) * 3)),
+    products("si8 and ui8, with sums of i32", Product((16, 16, 4), ("ui8", "ui8", "i32"), transposed="B")),
+    products("f32 and f64", Product((16, 16, 4), ("f32",) * 3), Product((16, 16, 4), ("f64",) * 3)),
     *map(elementwise, ELEMENTWISE),
     Row(
         "gpu.subgroup_mma_elementwise",

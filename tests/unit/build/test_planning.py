@@ -11,7 +11,7 @@ from rocdl_build.spec.project import find_project_file, load_project
 
 # Some steps run only with these.
 OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\nopt-level = 0\n"
-PACKED = "pack-sub-byte = true"
+PACKED = "pack-sub-byte = true\nvector-to-mma = true"
 
 
 @pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch", "fly", "linalg"])
