@@ -93,8 +93,6 @@ class Agreement:
             return [unchanged]
         if op.name in mma.COLLECTIVE or _effects.is_in(op, "only-compute") or _effects.calls_one_of(op, "math-callees"):
             return ops.operands(op)
-        if op.name in ("memref.alloc", "memref.alloca") and b.is_workgroup_memory(value.type):
-            return []
         if _effects.is_in(op, "same-for-wave") and "cluster_size" not in op.attributes:
             return []
         if op.name == "gpu.shuffle" and b.enum_of(op, "mode") == "idx" and value == op.results[0]:

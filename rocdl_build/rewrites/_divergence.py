@@ -36,6 +36,8 @@ def inputs_of(value: Value) -> list[Value] | None:
         return _argument_inputs(ir.BlockArgument(value))
     if _effects.is_in(op, "same-for-block") or VOUCHED in op.attributes:
         return []
+    if op.name in ("memref.alloc", "memref.alloca") and b.is_workgroup_memory(value.type):
+        return ops.operands(op)
     if ops.regions(op):
         return _carried_inputs(op, value, ops.results(op))
     if _effects.is_in(op, "same-for-same-operands") and not _effects.is_in(op, "own-to-thread"):

@@ -5,6 +5,7 @@ convert-vector-to-gpu does not ask whether the threads agree, has no bf16, and s
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from rocdl_build.rewrites import _build as b
@@ -13,6 +14,7 @@ from rocdl_build.rewrites import _matrices as mma
 from rocdl_build.rewrites._agreement import WARP, Agreement
 from rocdl_build.rewrites._matrix_sources import ELEMENTWISE, Builder, Sources, Unsuitable, matrix_of, turns
 from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.rewrites._whole_waves import widen_branches_around
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -24,7 +26,8 @@ _BOUNDS = 3
 
 
 class VectorToMma(Rewrite, frozen=True):
-    widest_wave: int
+    # Of all chips, which share this step.
+    wave_sizes: tuple[int, ...]
     # Only warns of the masks and kinds that a step before the conversion expands.
     only_warn: bool = False
 
@@ -45,13 +48,17 @@ class VectorToMma(Rewrite, frozen=True):
                 web.convert()
 
     def _agreed(self, web: _Web, module: Op) -> _Web:
-        collective = [(op, ops.operands(op)) for op in (*web.members, *web.sources.members)]
         function = ops.enclosing(web.members[0], *_effects.FUNCTIONS)
-        for entry in _matrix_teams.entries_of(module):
-            if function in _matrix_teams.reached(entry.function):
-                objection = entry.objection(Agreement(WARP, self.widest_wave, entry.block), collective)
-                if objection is not None:
-                    raise Unsuitable(objection.cause)
+        entries = [
+            each for each in _matrix_teams.entries_of(module) if function in _matrix_teams.reached(each.function)
+        ]
+        for op in web.members:
+            waves = [Agreement(size, size, entry.block) for entry in entries for size in self.wave_sizes]
+            widen_branches_around(op, waves)
+        collective = [(op, ops.operands(op)) for op in (*web.members, *web.sources.members)]
+        for entry, size in itertools.product(entries, self.wave_sizes):
+            if objection := entry.objection(Agreement(WARP, size, entry.block), collective):
+                raise Unsuitable(objection.cause)
         return web
 
 

@@ -76,13 +76,33 @@ BYTES = f"""{read("%x", "%left", "i8")}{read("%y", "%right", "i8")}{read("%c", "
 {write("%d", "i32", attributes=TURNED)}"""
 
 
+def mapped(level):
+    """Adds to each of four tiles, which a second wave or a second pass would get wrong."""
+    return f"""%lds = memref.alloc() : memref<32x32xf16, 3>
+    scf.forall (%i, %j) in (32, 32) {{
+      %x = memref.load %left[%i, %j] : memref<32x32xf16>
+      memref.store %x, %lds[%i, %j] : memref<32x32xf16, 3>
+    }} {{mapping = [#gpu.thread<linear_dim_1>, #gpu.thread<linear_dim_0>]}}
+    scf.forall (%i, %j) = (0, 0) to (32, 32) step (16, 16) {{
+      {read("%a", "%lds", "f16", at="%i, %z").replace("32xf16>,", "32xf16, 3>,")}
+      {read("%b", "%right", "f16", at="%z, %j")}{read("%c", "%out", "f32", at="%i, %j")}
+      %d = {contract("%a, %b, %c")}
+      {write("%d", at="%i, %j")}
+    }} {{mapping = [#gpu.{level}<linear_dim_1>, #gpu.{level}<linear_dim_0>]}}
+    """
+
+
 def test_contractions_go_to_the_cores(space):
     functions = function("loop", LOOP) + function("turns", TURNS, "bf16", "bf16")
+    functions += "".join(function(level, mapped(level)) for level in ("warp", "block"))
     source = f"gpu.module @kernels {{\n{functions}{function('bytes', BYTES, 'i8', 'i32')}}}"
     for kernels in loaded(space, source, "gfx942,gfx1100", *OPTION):
         block = kernels.wave_size
         check(kernels, "loop", lambda a, b, c: np.maximum(a[:16] @ b[:16].T + c[16, :16], 0), block=block)
         check(kernels, "turns", lambda a, b, c: a[:16, :8] @ b[:16, :8].T + 1, "bf16", "bf16", block)
+
+        for level in ("warp", "block"):
+            check(kernels, level, lambda a, b, c: a[:, :16] @ b[:16] + c, block=2 * block)
 
         def of_bytes(a, b, c):
             return ((a[:16, :16] % 256) @ b[:16, :16]).T + c[:16, :16]
