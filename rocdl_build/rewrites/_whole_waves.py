@@ -14,12 +14,16 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op
 
 
-def widen_branches_around(op: Op, waves: Sequence[Agreement]) -> None:
-    """`waves` has one for each wave size and each kernel that reaches the op."""
+def widen_branches_around(op: Op, launches: Sequence[tuple[int, Sequence[int] | None]]) -> None:
+    """`launches` has each wave size and block, if that is known, with which the op can run."""
+
+    def waves() -> list[Agreement]:
+        return [Agreement(size, size, block) for size, block in launches]
+
     for holder in reversed(list(_divergence.nesting(op))):
-        if holder.name != "scf.if" or all(wave.on(holder.operands[0]) for wave in waves):
+        if holder.name != "scf.if" or all(wave.on(holder.operands[0]) for wave in waves()):
             continue
-        if _only_reads_and_writes(holder) and all(_is_alike(holder, wave) for wave in waves):
+        if _only_reads_and_writes(holder) and all(_is_alike(holder, wave) for wave in waves()):
             with b.before(holder):
                 holder.operands[0] = b.compare("ne", b.value("gpu.ballot", b.integer(64), holder.operands[0]), 0)
 

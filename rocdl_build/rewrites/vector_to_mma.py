@@ -53,8 +53,7 @@ class VectorToMma(Rewrite, frozen=True):
             each for each in _matrix_teams.entries_of(module) if function in _matrix_teams.reached(each.function)
         ]
         for op in web.members:
-            waves = [Agreement(size, size, entry.block) for entry in entries for size in self.wave_sizes]
-            widen_branches_around(op, waves)
+            widen_branches_around(op, [(size, entry.block) for entry in entries for size in self.wave_sizes])
         collective = [(op, ops.operands(op)) for op in (*web.members, *web.sources.members)]
         for entry, size in itertools.product(entries, self.wave_sizes):
             if objection := entry.objection(Agreement(WARP, size, entry.block), collective):
