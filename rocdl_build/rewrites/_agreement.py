@@ -1,6 +1,7 @@
 """Whether each team of neighbouring lanes is sure to agree on a value, or on reaching an op.
 
 Arithmetic on thread ids is worked out for each thread, so that `thread_id / 32` is found to be the same in 32 lanes.
+A dividend that is only known at run time is taken not to be negative.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _effects, _flow
@@ -36,7 +37,8 @@ class _Form:
 
     table: tuple[int, ...]
     step: int = 0
-    given: frozenset[Value] = frozenset()
+    # A set with an order, so that each build looks at them in the same one.
+    given: dict[Value, None] = field(default_factory=dict)
 
     @property
     def constant(self) -> int | None:
@@ -112,7 +114,7 @@ class Agreement:
         return self._forms[value]
 
     def _same(self, number: int, step: int = 0, given: Iterable[Value] = ()) -> _Form:
-        return _Form((number,) * len(self._threads), step, frozenset(given))
+        return _Form((number,) * len(self._threads), step, dict.fromkeys(given))
 
     def _worked_out(self, op: Op, depth: int) -> _Form | None:
         dialect, _, name = op.name.partition(".")
@@ -214,7 +216,7 @@ class Agreement:
             return None
         condition, *arms = (self._form(operand, depth - 1) for operand in ops.operands(op))
         if condition.step and self._is_even(condition.table) and all(self._is_even_above(arm, number) for arm in arms):
-            return self._same(0, 1, condition.given.union(divisor.given, *(arm.given for arm in arms)))
+            return self._same(0, 1, condition.given | divisor.given | arms[0].given | arms[1].given)
         return None
 
     def _compared(self, predicate: int, left: _Form, right: _Form) -> _Form | None:
