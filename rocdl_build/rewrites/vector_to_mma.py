@@ -139,6 +139,8 @@ class _Web:
             self._spent.append(user)
         elif user.name in ELEMENTWISE or (user.name == _CONTRACT and position == 2):
             self._join(ops.result(user))
+        elif user.name == _CONTRACT:
+            raise Unsuitable("its result is a factor of another; write it to workgroup memory, and read it again")
         elif user.name == "scf.for":
             self._join(user.results[position - _BOUNDS])
         elif user.name == "scf.yield" and ops.parent(user).name in ("scf.for", "scf.if"):
