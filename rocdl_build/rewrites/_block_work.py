@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _parallel
+from rocdl_build.rewrites import _host, _parallel
 from rocdl_build.rewrites._accesses import Accesses
 from rocdl_build.rewrites._associative import Associative, associative_in
 from rocdl_build.rewrites._parallel import Combine, Nest
@@ -34,6 +34,10 @@ def can_share(members: Sequence[Op]) -> bool:
 
 
 def can_reduce(loop: Op) -> bool:
+    """The region of a gpu.all_reduce combines numbers, and can use nothing from outside."""
+    makers = map(b.producer, _host.captured(_parallel.reduce_op(loop)))
+    if not all(op is not None and op.name == "arith.constant" for op in makers):
+        return False
     return all(isinstance(result.type, ir.IntegerType | ir.FloatType | ir.IndexType) for result in ops.results(loop))
 
 
@@ -102,6 +106,7 @@ class Block:
             with ir.InsertionPoint(pair):
                 left, right = (b.resize(each, total.type) for each in pair.arguments)
                 b.create("gpu.yield", [], [b.resize(combine(left, right), kind)])
+            _host.make_self_contained(op)
             return [_with_start(combine, start, b.resize(ops.result(op), total.type))]
 
         return b.branch(b.compare("ult", self.thread, count), [total.type], over_threads, lambda: [start])[0]

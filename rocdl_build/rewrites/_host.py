@@ -82,29 +82,27 @@ def is_constant_global(value: Value, top: Op) -> bool:
     return declaration is not None and "constant" in declaration.attributes
 
 
-def make_self_contained(launch: Op, top: Op) -> None:
-    """Copies constants, tables and views into a launch, so that the kernel knows them and takes whole buffers."""
-    while wanted := [value for value in _taken_by_body(launch) if _is_worth_copying(value, top)]:
-        for value in wanted:
-            original = b.producer(value)
-            assert original is not None
-            first = ops.children(launch)[0]
-            copy = ops.result(original.clone(ip=ir.InsertionPoint(first)).operation)
-            for use in list(value.uses):
-                if use.owner.operation != launch and ops.is_inside(use.owner.operation, launch):
+def make_self_contained(holder: Op) -> None:
+    """Copies constants, tables and views into an op's region, so that a kernel knows them and takes whole buffers."""
+    top = ops.enclosing(holder, "builtin.module")
+    while wanted := [op for op in map(b.producer, captured(holder)) if op is not None and _is_worth_copying(op, top)]:
+        for original in wanted:
+            copy = ops.result(original.clone(ip=ir.InsertionPoint.at_block_begin(ops.body(holder))).operation)
+            for use in list(ops.result(original).uses):
+                if use.owner.operation != holder and ops.is_inside(use.owner.operation, holder):
                     use.owner.operation.operands[use.operand_number] = copy
 
 
-def _taken_by_body(launch: Op) -> list[Value]:
-    used = {operand for op in ops.walk(launch)[1:] for operand in ops.operands(op)}
-    return [value for value in b.taken_from_outside(launch) if value in used]
+def captured(holder: Op) -> list[Value]:
+    """What its regions use from outside."""
+    used = {operand for op in ops.walk(holder)[1:] for operand in ops.operands(op)}
+    return [value for value in b.taken_from_outside(holder) if value in used]
 
 
-def _is_worth_copying(value: Value, top: Op) -> bool:
-    op = b.producer(value)
-    if op is None or len(ops.results(op)) != 1:
+def _is_worth_copying(op: Op, top: Op) -> bool:
+    if len(ops.results(op)) != 1:
         return False
     if _effects.is_in(op, "memory.views"):
         # A reshape reads its shape from memory, and only the host can read an unranked memref.
         return op.name != "memref.reshape" and isinstance(ops.operands(op)[0].type, ir.MemRefType)
-    return op.name in ("arith.constant", "ub.poison") or is_constant_global(value, top)
+    return op.name in ("arith.constant", "ub.poison") or is_constant_global(ops.result(op), top)

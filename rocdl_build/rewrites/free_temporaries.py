@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _accesses, _flow, _host
+from rocdl_build.rewrites import _accesses, _divergence, _flow, _host
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites.buffer_owners import MANUAL
+from rocdl_build.rewrites.handed_over_buffers import MANUAL
 from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op
 from rocdl_build.worker.warning import warn
+
+_NEVER_FREED = (
+    "this buffer is never freed: one that a loop or a branch hands on is followed only in a function "
+    "with no loop of cf branches, no gpu, async or llvm op, and no memref result"
+)
 
 
 class FreeTemporaries(Rewrite, frozen=True):
@@ -31,9 +36,7 @@ class FreeTemporaries(Rewrite, frozen=True):
                 continue
             for op, last in zip(own, last_users, strict=True):
                 if last is None:
-                    warn(
-                        op, "this buffer is never freed; give the loop or branch that hands it on a function of its own"
-                    )
+                    warn(op, _NEVER_FREED)
                     continue
                 with b.after(last), op.location:
                     b.create("memref.dealloc", [], ops.results(op))
@@ -60,14 +63,15 @@ def _last_user(allocation: Op) -> Op | None:
 
 
 def _suits_the_passes(function: Op) -> bool:
-    """They stop at an op of unknown effect, free what a call gives, and copy a result that is not new."""
+    """They stop at a loop of blocks or an op of unknown effect, free what a call gives, and copy an old result."""
     members = ops.walk(function)
+    has_loop = any(block in _divergence.reachable(block.successors) for block in ops.regions(function)[0])
     calls = [op for op in members if op.name in _flow.CALLS and _accesses.memrefs(ops.results(op))]
-    returned = _accesses.memrefs(ops.operands(ops.children(function)[-1]))
+    returned = [each for end in ops.children(function, "func.return") for each in _accesses.memrefs(ops.operands(end))]
     results = [b.producer(list(_flow.view_chain(each))[-1]) for each in returned]
     return (
-        len(ops.regions(function)[0].blocks) == 1
+        not has_loop
         and not calls
-        and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*", "memref.realloc"))
+        and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*"))
         and all(op is not None and op.name == "memref.alloc" and MANUAL not in op.attributes for op in results)
     )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow as flow
+from rocdl_build.rewrites import _host
 from rocdl_build.rewrites._launch import memory_space
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -26,10 +27,10 @@ class LaunchCaptures(Rewrite, frozen=True):
     def apply(self, top: Op) -> None:
         for launch in ops.find(top, "gpu.launch"):
             _require_host(launch)
-            for value in _captured(launch):
+            for value in _host.captured(launch):
                 if isinstance(value.type, ir.UnrankedMemRefType):
                     _rank_on_host(value, launch)
-            on_chip = [value for value in _captured(launch) if memory_space(value.type) in self.on_chip]
+            on_chip = [value for value in _host.captured(launch) if memory_space(value.type) in self.on_chip]
             for source in dict.fromkeys(b.producer(list(flow.view_chain(value))[-1]) for value in on_chip):
                 if source is not None and source.name in _SOURCES:
                     _move_in(source, launch)
@@ -39,11 +40,6 @@ def _require_host(launch: Op) -> None:
     """Outlining would stumble over it, before the other host ops in kernels are refused."""
     if ops.enclosing(ops.parent(launch), "gpu.launch", "gpu.module", "builtin.module").name != "builtin.module":
         raise Refusal(launch, "gpu.launch works only on the host, and this is in a kernel; use a loop, or two launches")
-
-
-def _captured(launch: Op) -> list[Value]:
-    used = dict.fromkeys(operand for op in ops.walk(launch)[1:] for operand in ops.operands(op))
-    return [value for value in used if _is_from_outside(value, launch)]
 
 
 def _is_from_outside(value: Value, launch: Op) -> bool:

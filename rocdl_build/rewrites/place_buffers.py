@@ -5,11 +5,10 @@ One that only kernels touch becomes device memory. Any other is registered for a
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rocdl_build.rewrites import _accesses, _flow, _host
+from rocdl_build.rewrites import _accesses, _flow, _host, _registering
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._launch import memory_space
 from rocdl_build.rewrites._rewrite import Rewrite
@@ -17,7 +16,9 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.warning import warn
 
+_REGISTERING = ("gpu.host_register", "gpu.host_unregister")
 # They work on a buffer wherever it is.
 _INDIFFERENT = ("memref.dim", "memref.rank", "memref.dealloc", "gpu.memcpy", "gpu.memset", "gpu.launch_func")
 
@@ -31,11 +32,14 @@ class PlaceBuffers(Rewrite, frozen=True):
 
     def apply(self, top: Op) -> None:
         for launch in ops.find(top, "gpu.launch"):
-            _host.make_self_contained(launch, top)
+            _host.make_self_contained(launch)
+            _warn_if_untraced(launch, top)
+        registered = _registered_globals(top)
         for function in _host.functions(top):
-            _gather_globals(function, top)
+            _gather_globals(function, top, registered)
         makers = _host.find(top, "memref.alloc", "memref.alloca", "memref.get_global")
         makers = [op for op in makers if memory_space(ops.result(op).type) not in self.on_chip]
+        makers = [op for op in makers if ops.attribute(op, "name") not in registered]
         groups = [group for group in _groups(makers) if group.needs_placing]
         for group in groups:
             _require_one_kind_of_caller(group)
@@ -64,7 +68,15 @@ class _Group:
     @property
     def needs_placing(self) -> bool:
         is_launched = any(_is_in_launch(user) for _, user in self.uses) or bool(self.users("gpu.launch_func"))
-        return is_launched and not self.users("gpu.host_register")
+        return is_launched and not self._is_left_registered
+
+    @property
+    def _is_left_registered(self) -> bool:
+        """By the source, for others to rely on. Otherwise our registering takes the place of its own."""
+        registered = [ops.operands(op)[0] for op in self.users(*_REGISTERING)]
+        makers = [b.producer(origin) for buffer in registered for origin in _accesses.origins(buffer)]
+        is_local = all(op is not None and op in self.makers for op in makers)
+        return bool(registered) and (not is_local or bool(self.users("func.return")))
 
     @property
     def suits_the_device(self) -> bool:
@@ -125,13 +137,33 @@ def _move_to_device(group: _Group) -> None:
             b.replace(op, b.value("gpu.alloc", ops.result(op).type, *ops.operands(op), operandSegmentSizes=groups))
 
 
-def _gather_globals(function: Op, top: Op) -> None:
+def _warn_if_untraced(launch: Op, top: Op) -> None:
+    indirect = {ops.attribute(op, "value") for op in ops.find(top, "func.constant")}
+    for origin in (each for buffer in _accesses.memrefs(_host.captured(launch)) for each in _accesses.origins(buffer)):
+        maker = b.producer(origin)
+        if maker is None and ops.symbol(ir.BlockArgument(origin).owner.owner.operation) in indirect:
+            way = "an indirect call"
+        elif maker is not None and maker.name in ("memref.load", "func.call_indirect"):
+            way = maker.name
+        else:
+            continue
+        warn(launch, f"a buffer comes to this kernel through {way}, so it is not placed; register it, or use gpu.alloc")
+
+
+def _registered_globals(top: Op) -> set[str]:
+    """Those that the source registers, in whichever function."""
+    origins = [each for op in ops.find(top, "gpu.host_register") for each in _accesses.origins(ops.operands(op)[0])]
+    makers = [op for op in map(b.producer, origins) if op is not None and op.name == "memref.get_global"]
+    return {ops.attribute(op, "name") for op in makers}
+
+
+def _gather_globals(function: Op, top: Op, registered: set[str]) -> None:
     """One that a launch uses is fetched once, at the start. A constant is copied, since its pages are read-only."""
     fetched: dict[str, Value] = {}
     for op in [each for each in _host.find(top, "memref.get_global") if ops.is_inside(each, function)]:
         buffer, name = ops.result(op), ops.attribute(op, "name")
         uses = _flow.last_uses(buffer)
-        if not _Group([op], uses).needs_placing:
+        if name in registered or not _Group([op], uses).needs_placing:
             continue
         if name in fetched:
             b.replace(op, fetched[name])
@@ -150,68 +182,23 @@ def _gather_globals(function: Op, top: Op) -> None:
 
 
 def _register(group: _Group) -> None:
+    sources_own = group.users(*_REGISTERING)
     for op in group.makers:
         with b.after(op):
-            b.create("gpu.host_register", [], [_whole(ops.result(op))])
+            _registering.register(ops.result(op))
     if group.makers[0].name != "memref.alloc":
-        _unregister_at_end(group.makers[0])
-        return
+        _registering.unregister_at_end(group.makers[0])
+    else:
+        _unregister_when_given_up(group)
+    for op in sources_own:
+        op.erase()
+
+
+def _unregister_when_given_up(group: _Group) -> None:
     for op in group.users("memref.dealloc"):
         with b.before(op):
-            _unregister(ops.operands(op)[0])
+            _registering.unregister(ops.operands(op)[0])
     for end in group.users("func.return"):
         results = [alias for alias, user in group.uses if user == end]
         with b.before(end):
-            _unregister_results(list(dict.fromkeys(results)), ops.parent(end))
-
-
-def _unregister_at_end(maker: Op) -> None:
-    ends = ops.children(ops.parent(maker), "func.return") or [list(maker.block.operations)[-1].operation]
-    for end in ends:
-        with b.before(end):
-            _unregister(ops.result(maker))
-
-
-def _unregister_results(results: Sequence[Value], function: Op) -> None:
-    """Each once. A result may turn out to be an argument, which is not ours to unregister."""
-    origins = {origin for result in results for origin in _accesses.origins(result)}
-    seen = [_address(argument) for argument in ops.body(function).arguments if argument in origins]
-    for result in results:
-        address, is_new = _address(result), b.constant(1, b.integer(1))
-        for other in seen:
-            is_new = b.arith("andi", is_new, b.compare("ne", address, other))
-        b.branch(is_new, [], functools.partial(_unregister, result))
-        seen.append(address)
-
-
-def _unregister(buffer: Value) -> b.Values:
-    b.create("gpu.host_unregister", [], [_whole(buffer)])
-    return []
-
-
-def _address(buffer: Value) -> Value:
-    return b.value("memref.extract_aligned_pointer_as_index", b.index(), buffer)
-
-
-def _whole(buffer: Value) -> Value:
-    """From the start of its allocation to its last element. The runtime takes neither gaps nor a rank of 0."""
-    if not isinstance(kind := buffer.type, ir.MemRefType):
-        return buffer
-    base = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
-    metadata = b.create("memref.extract_strided_metadata", [base] + [b.index()] * (1 + 2 * kind.rank), [buffer])
-    start, offset, *numbers = ops.results(metadata)
-    length = b.arith("addi", offset, 1)
-    for size, stride in zip(numbers[: kind.rank], numbers[kind.rank :], strict=True):
-        length = b.arith("addi", length, b.arith("muli", b.arith("subi", size, 1), stride))
-    dynamic = ir.ShapedType.get_dynamic_size()
-    flat = b.value(
-        "memref.reinterpret_cast",
-        ir.MemRefType.get([dynamic], kind.element_type, memory_space=kind.memory_space),
-        start,
-        b.arith("maxsi", length, 1),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, 1, 0]),
-        static_offsets=ir.DenseI64ArrayAttr.get([0]),
-        static_sizes=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_strides=ir.DenseI64ArrayAttr.get([1]),
-    )
-    return b.unranked(flat)
+            _registering.unregister_results(list(dict.fromkeys(results)), ops.parent(end))

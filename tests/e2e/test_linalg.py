@@ -100,6 +100,12 @@ ELEMENTWISE = {
         %s = linalg.unpack %twice inner_dims_pos = [0, 1] inner_tiles = [4, 2] into %a : !r -> !a""",
         lambda a: (np.pad(a, [(0, 3), (0, 0)]).reshape(4, 4, 5, 2).transpose(0, 2, 1, 3), 2 * a),
     ),
+    "diagonal": Program(
+        "9xf32 9x9xf32",
+        "9x9xf32",
+        "%r = " + generic("i->ii", "p", "%a:!a:f32", "%b:!b:f32", "linalg.yield %x : f32", "!r"),
+        lambda a, b: np.where(np.eye(9), a, b),
+    ),
     "in_place": Program("?70xf64 ?70xf64", "", "linalg.sub ins(%b, %a : !b, !a) outs(%b : !b)", lambda a, b: b - a, 1),
 }
 

@@ -73,6 +73,7 @@ func.func @program() -> f32 {{
     scf.yield %next : !tensor
   }}
   %first = tensor.extract %end[%c0] : !tensor
+  bufferization.dealloc_tensor %end : !tensor
   %sum = arith.addf %five, %first : f32
   return %sum : f32
 }}

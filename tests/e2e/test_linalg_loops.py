@@ -29,6 +29,16 @@ LOOPS = {
     "largest": total("?4301xf32", LARGER, max, 2),
     "largest_of_few": total("11xf32", LARGER, max, 1),
     "largest_of_none": total("?1xf32", LARGER, max, 2),
+    "with_a_constant": total(
+        "90xf32",
+        reduce(
+            "%term",
+            "f32",
+            "%one = arith.constant 1.0 : f32\n%sum = arith.addf %x, %y : f32\n%z = arith.addf %sum, %one : f32",
+        ),
+        lambda terms: sum(terms) + len(terms) - 1,
+        kernels=1,
+    ),
     "count": Program(
         "90xf32 index",
         "",

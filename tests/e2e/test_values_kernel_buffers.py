@@ -82,3 +82,26 @@ def test_without_buffer_layouts(space):
     space.without(["buffer-layouts"], "gfx942", THROUGH_ATTRIBUTIONS).build()
     with pytest.raises(rocdl_build.KernelFault, match="outside"):
         rocdl_build.load_kernels(space.out, "k").launch("main", MATRIX, np.zeros_like(MATRIX), block=1)
+
+
+DIAGONAL = kernel(
+    "%from: memref<2x2xf32>, %to: memref<2x2xf32>",
+    """%old = bufferization.to_tensor %from restrict : memref<2x2xf32> to tensor<2x2xf32>
+    %seven = arith.constant 7.0 : f32
+    %new = linalg.generic {indexing_maps = [affine_map<(i) -> (i, i)>], iterator_types = ["parallel"]} outs(%old : tensor<2x2xf32>) {
+    ^bb0(%unread: f32):
+      linalg.yield %seven : f32
+    } -> tensor<2x2xf32>
+    bufferization.materialize_in_destination %new in writable %to : (tensor<2x2xf32>, memref<2x2xf32>) -> ()""",
+)
+
+
+def test_without_unwritten_outputs(space):
+    def result(dropped):
+        space.without(dropped, "gfx942", DIAGONAL).build()
+        to = np.zeros((2, 2), np.float32)
+        kernels = rocdl_build.load_kernels(space.out, "k", checks=False)
+        kernels.launch("main", np.array([[1, 2], [3, 4]], np.float32), to, grid=1, block=1)
+        return to.tolist()
+
+    assert result([]) == [[7, 2], [3, 7]] != result(["unwritten-outputs"])

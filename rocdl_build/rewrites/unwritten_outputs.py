@@ -1,0 +1,44 @@
+"""Makes a linalg.generic on tensors seem to read each output that it may not write in full, and later undoes that.
+
+Fusion and bufferization drop the old values of any output that the body does not read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites._generic import Generic
+from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.ops import Op
+
+_CAST = "builtin.unrealized_conversion_cast"
+_MARK = "keeps_old_value"
+
+
+class UnwrittenOutputs(Rewrite, frozen=True):
+    undo: bool = False
+
+    def triggers(self) -> Sequence[str]:
+        return (_CAST,) if self.undo else ("linalg.generic",)
+
+    def apply(self, top: Op) -> None:
+        for op in ops.find(top, *self.triggers()):
+            if _MARK in op.attributes:
+                b.replace(op, ops.operands(op)[0])
+            elif not self.undo and ops.results(op):
+                _read_outputs(Generic(op))
+
+
+def _read_outputs(generic: Generic) -> None:
+    first, end = len(generic.inputs), ops.children(generic.op)[-1]
+    for position, (old, axes) in enumerate(zip(generic.arguments[first:], generic.axes[first:], strict=True)):
+        # A loop that is no axis of the output may have no iterations.
+        is_covered = len(axes) == len(generic.is_parallel) and set(axes) == set(range(len(axes)))
+        if not is_covered and not list(old.uses):
+            with b.before(end):
+                end.operands[position] = b.value(
+                    _CAST, old.type, end.operands[position], old, **{_MARK: ir.UnitAttr.get()}
+                )
