@@ -91,6 +91,11 @@ def _sources(value: Value) -> list[Value]:
     return memrefs(operand for each in (op, *ends) for operand in ops.operands(each))
 
 
+def shares(values: Iterable[Value], some_origins: set[Value]) -> bool:
+    """Whether a memref among the values can be a view of one of these."""
+    return any(some_origins.intersection(origins(each)) for each in memrefs(values))
+
+
 def is_private(memref: Value) -> bool:
     return all(_buffer(origin).space == PRIVATE for origin in origins(memref))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.spec import shipped
@@ -20,6 +20,11 @@ class Associative:
 
     def combine(self, left: Value, right: Value) -> Value:
         return b.value(self.op_name, self.element, left, right)
+
+    def widened(self) -> Associative:
+        """The same op, in the type that its totals are kept in."""
+        wider = shipped.table("data/combiners")["ops"][self.op_name].get("wider", {})
+        return replace(self, element=ir.Type.parse(wider.get(str(self.element), str(self.element))))
 
     def neutral(self) -> Value:
         """Builds it at the insertion point."""

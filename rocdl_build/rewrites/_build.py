@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -186,15 +186,23 @@ def add_block(op: Op, region: int, kinds: Sequence[Type]) -> ir.Block:
     return ir.Block.create_at_start(ops.regions(op)[region], list(kinds), [op.location for _ in kinds])
 
 
-def copy_block(block: ir.Block, arguments: Values) -> list[Value]:
-    """Builds a copy of its ops for these arguments, and gives what its terminator would get."""
-    copies: dict[Value, Value] = dict(zip(block.arguments, arguments, strict=True))
+def copy_block(block: ir.Block, arguments: Values, known: Mapping[Value, Value] | None = None) -> list[Value]:
+    """Builds a copy of its ops for these arguments, and gives what its terminator would get.
+
+    An op of any depth whose one result is `known` is left out.
+    """
+    copies: dict[Value, Value] = {**dict(zip(block.arguments, arguments, strict=True)), **(known or {})}
     *members, end = (op.operation for op in block.operations)
     for original in members:
+        if not copies.keys().isdisjoint(ops.results(original)):
+            continue
         copy = original.clone(ip=ir.InsertionPoint.current).operation
-        for op in ops.walk(copy):
+        for model, op in zip(ops.walk(original), ops.walk(copy), strict=True):
             for position, operand in enumerate(ops.operands(op)):
                 op.operands[position] = copies.get(operand, operand)
+            if not copies.keys().isdisjoint(ops.results(model)):
+                ops.result(op).replace_all_uses_with(copies[ops.result(model)])
+                op.erase()
         copies.update(zip(ops.results(original), ops.results(copy), strict=True))
     return [copies.get(operand, operand) for operand in ops.operands(end)]
 

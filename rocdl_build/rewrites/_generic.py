@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rocdl_build.rewrites import _accesses, _parallel
@@ -20,6 +21,25 @@ class Fill:
 @dataclass(frozen=True)
 class Generic:
     op: Op
+
+    @classmethod
+    def elementwise(
+        cls, inputs: b.Values, outputs: b.Values, maps: Sequence[ir.AffineMap], body: Callable[..., b.Values]
+    ) -> Generic:
+        """Builds one at the insertion point. `body` gets an element of each operand."""
+        attributes: dict[str, ir.Attribute] = {
+            "indexing_maps": ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps]),
+            "iterator_types": ir.ArrayAttr.get(
+                [ir.Attribute.parse("#linalg.iterator_type<parallel>")] * maps[0].n_dims
+            ),
+            "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(inputs), len(outputs)]),
+        }
+        results = [each.type for each in outputs if isinstance(each.type, ir.RankedTensorType)]
+        op = ir.Operation.create("linalg.generic", results, [*inputs, *outputs], attributes, regions=1)
+        block = b.add_block(op, 0, [_element_of(each) for each in (*inputs, *outputs)])
+        with ir.InsertionPoint(block):
+            b.create("linalg.yield", [], body(*block.arguments))
+        return cls(op)
 
     @property
     def inputs(self) -> list[Value]:
@@ -47,12 +67,25 @@ class Generic:
         return ["parallel" in str(kind) and all(loop in axes for axes in written) for loop, kind in enumerate(kinds)]
 
     @property
+    def is_elementwise(self) -> bool:
+        """Whether each iteration writes one element of each output, and nothing else, and every element is written."""
+        is_one_to_one = all(each.is_permutation for each in self.maps[len(self.inputs) :])
+        has_effect = _parallel.accesses_in(*ops.children(self.op)).writes
+        return bool(self.outputs) and all(self.is_parallel) and is_one_to_one and not has_effect
+
+    @property
     def arguments(self) -> list[Value]:
         return list(ops.body(self.op).arguments)
 
     @property
     def yielded(self) -> list[Value]:
         return ops.operands(ops.children(self.op)[-1])
+
+    def copy_body(self, arguments: b.Values, indices: Mapping[int, Value] | b.Values) -> list[Value]:
+        """Builds it at the insertion point, for one iteration, and gives what it would yield."""
+        places = ops.find(self.op, "linalg.index")
+        known = {ops.result(op): indices[ops.integer_attribute(op, "dim")] for op in places}
+        return b.copy_block(ops.body(self.op), arguments, known)
 
     def _measures(self, loop: int) -> list[tuple[Value, int]]:
         pairs = zip(ops.operands(self.op), self.axes, strict=True)
@@ -75,7 +108,7 @@ class Generic:
         others = [operand for place, operand in enumerate(ops.operands(self.op)) if place != len(self.inputs) + output]
         others += [operand for op in ops.walk(self.op)[1:] for operand in ops.operands(op)]
         own = set(_accesses.origins(buffer))
-        if not _is_whole(self.axes[len(self.inputs) + output]) or _shares(others, own):
+        if not _is_whole(self.axes[len(self.inputs) + output]) or _accesses.shares(others, own):
             return None
         is_own = all(maker is not None and maker.name == "memref.alloc" for maker in map(b.producer, own))
         earlier = [op.operation for op in self.op.block.operations]
@@ -83,7 +116,7 @@ class Generic:
             if op.name == "linalg.generic" and Generic(op).outputs == [buffer]:
                 return Generic(op)._as_fill()
             # Another argument might be the same memory, so only a buffer of the function's own is followed further.
-            is_apart = is_own and not _shares(b.taken_from_outside(op), own)
+            is_apart = is_own and not _accesses.shares(b.taken_from_outside(op), own)
             if not is_apart and _parallel.touches_memory(op):
                 return None
         return None
@@ -99,13 +132,14 @@ class Generic:
         return Fill(self.op, value)
 
 
+def _element_of(operand: Value) -> ops.Type:
+    """An operand that is neither a memref nor a tensor is its own element."""
+    return operand.type.element_type if isinstance(operand.type, ir.MemRefType | ir.RankedTensorType) else operand.type
+
+
 def _loop_of(index: ir.AffineExpr) -> int | None:
     return index.position if isinstance(index, ir.AffineDimExpr) else None
 
 
 def _is_whole(axes: list[int | None]) -> bool:
     return None not in axes and len(set(axes)) == len(axes)
-
-
-def _shares(values: list[Value], origins: set[Value]) -> bool:
-    return any(origins.intersection(_accesses.origins(each)) for each in _accesses.memrefs(values))

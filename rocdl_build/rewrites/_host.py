@@ -13,6 +13,7 @@ from rocdl_build.worker.ops import Op, Value
 
 # A launch's region takes the ids and sizes of its block and thread.
 _LAUNCH_ARGUMENTS = 12
+SERIAL_LOOPS = ("scf.for", "scf.while")
 
 
 def functions(top: Op) -> list[Op]:

@@ -51,11 +51,15 @@ def expand(op: Op, file: str, names: Mapping[str, Any], arguments: Sequence[Valu
     op.erase()
 
 
+def _refuse(cause: str) -> None:
+    raise ValueError(cause)
+
+
 def _parsed(op: Op, file: str, names: Mapping[str, Any]) -> ir.Module:
     if not Path(file).is_file():
         raise Refusal(op, f"there is no template {file} among the step's `inputs`")
     try:
-        rendered = render(decode_text(Path(file).read_bytes(), file), names, file)
+        rendered = render(decode_text(Path(file).read_bytes(), file), {**names, "refuse": _refuse}, file)
     except ConfigError as error:
         raise Refusal(op, f"{file}:{error.diagnostic.line}: {error.diagnostic.message}") from None
     log = current_log()

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _host
+from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.ops import Op
 
 
 class DeviceCopies(Rewrite, frozen=True):
@@ -29,18 +30,6 @@ class DeviceCopies(Rewrite, frozen=True):
                 if is_plain and is_contiguous and not _host.is_in_parallel_loop(op):
                     b.create("gpu.memcpy", [], [destination, source])
                 else:
-                    _copy_elements(source, destination)
+                    same_place = ir.AffineMap.get_identity(source.type.rank)
+                    Generic.elementwise([source], [destination], [same_place] * 2, lambda new, _: [new])
             op.erase()
-
-
-def _copy_elements(source: Value, destination: Value) -> None:
-    kind = ir.MemRefType(source.type)
-    attributes = {
-        "indexing_maps": ir.ArrayAttr.get([ir.AffineMapAttr.get(ir.AffineMap.get_identity(kind.rank))] * 2),
-        "iterator_types": ir.ArrayAttr.get([ir.Attribute.parse("#linalg.iterator_type<parallel>")] * kind.rank),
-        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1]),
-    }
-    op = ir.Operation.create("linalg.generic", [], [source, destination], attributes, regions=1)
-    block = b.add_block(op, 0, [kind.element_type] * 2)
-    with ir.InsertionPoint(block):
-        b.create("linalg.yield", [], [block.arguments[0]])

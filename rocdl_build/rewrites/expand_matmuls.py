@@ -17,6 +17,7 @@ class ExpandMatmuls(Rewrite, frozen=True):
     tile_n: int
     tile_k: int
     wave_size: int
+    lds_bytes: int
     has: tuple[str, ...]
 
     def triggers(self) -> Sequence[str]:
@@ -35,6 +36,7 @@ class ExpandMatmuls(Rewrite, frozen=True):
             "tile_n": self.tile_n,
             "tile_k": self.tile_k,
             "wave_size": self.wave_size,
+            "lds_bytes": self.lds_bytes,
             "has": list(self.has),
             "sizes": {name: generic.fixed_size(loop) for loop, name in matmul.names.items()},
             "batch": [name for name in matmul.names.values() if name not in ("m", "n", "k")],

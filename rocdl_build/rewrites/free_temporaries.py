@@ -9,7 +9,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites.handed_over_buffers import MANUAL
 from rocdl_build.worker import ops
-from rocdl_build.worker.ops import Op
+from rocdl_build.worker.ops import Op, Value
 from rocdl_build.worker.warning import warn
 
 _NEVER_FREED = (
@@ -26,31 +26,55 @@ class FreeTemporaries(Rewrite, frozen=True):
         return ("memref.alloc",)
 
     def apply(self, top: Op) -> None:
-        allocations = [op for op in _host.find(top, "memref.alloc") if MANUAL not in op.attributes]
+        makers = _host.find(top, "memref.alloc", "func.call")
+        buffers = [(ops.enclosing(op, "func.func"), each) for op in makers for each in _new_buffers(op)]
         for function in _host.functions(top):
-            own = [op for op in allocations if ops.is_inside(op, function) and not _is_a_result(op)]
-            last_users = list(map(_last_user, own))
+            own = [buffer for holder, buffer in buffers if holder == function and not _is_a_result(buffer, function)]
+            last_users = [_last_user(buffer, function) for buffer in own]
             if not all(last_users) and _suits_the_passes(function):
                 ops.run_passes(f"{function.name}({','.join(self.carried)})", function)
-                allocations = [op for op in _host.find(top, "memref.alloc") if MANUAL not in op.attributes]
                 continue
-            for op, last in zip(own, last_users, strict=True):
+            for buffer, last in zip(own, last_users, strict=True):
                 if last is None:
-                    warn(op, _NEVER_FREED)
+                    warn(_maker(buffer), _NEVER_FREED)
                     continue
-                with b.after(last), op.location:
-                    b.create("memref.dealloc", [], ops.results(op))
+                with b.after(last), buffer.location:
+                    b.create("memref.dealloc", [], [buffer])
 
 
-def _is_a_result(allocation: Op) -> bool:
-    return any(_flow.is_return(user) for alias in _flow.aliases(ops.result(allocation)) for user in _flow.users(alias))
+def _maker(buffer: Value) -> Op:
+    op = b.producer(buffer)
+    assert op is not None
+    return op
 
 
-def _last_user(allocation: Op) -> Op | None:
-    """Among its neighbours. None if the buffer can outlive their block."""
-    neighbours = [op.operation for op in allocation.block.operations]
-    function, last = ops.enclosing(allocation, "func.func"), neighbours.index(allocation)
-    for alias in _flow.aliases(ops.result(allocation)):
+def _new_buffers(op: Op) -> list[Value]:
+    """Those of its results that it allocates, itself or in the function that it calls, and that are ours to free."""
+    if op.name == "memref.alloc":
+        return [] if MANUAL in op.attributes else ops.results(op)
+    callee = _flow.callee_of(op)
+    ends = ops.children(callee, "func.return") if callee is not None else []
+    return [each for place, each in enumerate(ops.results(op)) if ends and all(_is_new(end, place) for end in ends)]
+
+
+def _is_new(end: Op, place: int) -> bool:
+    bases = [list(_flow.view_chain(each))[-1] for each in ops.operands(end)]
+    op = b.producer(bases[place])
+    return (
+        op is not None and op.name == "memref.alloc" and MANUAL not in op.attributes and bases.count(bases[place]) == 1
+    )
+
+
+def _is_a_result(buffer: Value, function: Op) -> bool:
+    users = [user for alias in _flow.aliases(buffer) for user in _flow.users(alias)]
+    return any(_flow.is_return(user) and ops.parent(user) == function for user in users)
+
+
+def _last_user(buffer: Value, function: Op) -> Op | None:
+    """Among its maker's neighbours. None if the buffer can outlive their block."""
+    neighbours = [op.operation for op in _maker(buffer).block.operations]
+    last = neighbours.index(_maker(buffer))
+    for alias in _flow.aliases(buffer):
         for user in _flow.users(alias):
             if not ops.is_inside(user, function):
                 continue  # the call that leads there is a user too
@@ -67,11 +91,13 @@ def _suits_the_passes(function: Op) -> bool:
     members = ops.walk(function)
     has_loop = any(block in _divergence.reachable(block.successors) for block in ops.regions(function)[0])
     calls = [op for op in members if op.name in _flow.CALLS and _accesses.memrefs(ops.results(op))]
-    returned = [each for end in ops.children(function, "func.return") for each in _accesses.memrefs(ops.operands(end))]
-    results = [b.producer(list(_flow.view_chain(each))[-1]) for each in returned]
+    ends = ops.children(function, "func.return")
+    results = [
+        (end, place) for end in ends for place, each in enumerate(ops.operands(end)) if _accesses.memrefs([each])
+    ]
     return (
         not has_loop
         and not calls
         and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*"))
-        and all(op is not None and op.name == "memref.alloc" and MANUAL not in op.attributes for op in results)
+        and all(_is_new(*result) for result in results)
     )

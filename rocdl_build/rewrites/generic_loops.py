@@ -94,18 +94,21 @@ class _Loops:
     def reduce(
         self, point: _Point, rest: Sequence[int], combiners: Sequence[Associative], fills: Sequence[Fill | None]
     ) -> b.Values:
-        generic, neutrals = self.generic, [combiner.neutral() for combiner in combiners]
-        outputs = range(len(generic.inputs), len(generic.arguments))
+        outputs = range(len(self.generic.inputs), len(self.generic.arguments))
+        neutrals = {place: combiner.neutral() for place, combiner in zip(outputs, combiners, strict=True)}
+        wider = [combiner.widened() for combiner in combiners]
 
         def terms(*at: Value) -> b.Values:
             """Each is combined with the neutral value, which folds away."""
-            return self._body({**point, **dict(zip(rest, at, strict=True))}, dict(zip(outputs, neutrals, strict=True)))
+            results = self._body({**point, **dict(zip(rest, at, strict=True))}, neutrals)
+            return [_converted(result, wide.element) for result, wide in zip(results, wider, strict=True)]
 
-        combines = [combiner.combine for combiner in combiners]
-        loop = _parallel.build([self.sizes[each] for each in rest], terms, neutrals, combines)
-        for output, (total, fill) in enumerate(zip(ops.results(loop), fills, strict=True)):
+        ends, starts = [self.sizes[each] for each in rest], [wide.neutral() for wide in wider]
+        loop = _parallel.build(ends, terms, starts, [wide.combine for wide in wider])
+        for output, (total, wide, fill) in enumerate(zip(ops.results(loop), wider, fills, strict=True)):
             before = fill.value if fill else self._load(outputs[output], point)
-            self._store(combines[output](before, total), output, point)
+            after = wide.combine(_converted(before, wide.element), total)
+            self._store(_converted(after, before.type), output, point)
         return []
 
     def _body(self, point: _Point, given: Mapping[int, Value]) -> b.Values:
@@ -114,13 +117,7 @@ class _Loops:
             given[place] if place in given else self._load(place, point) if list(argument.uses) else argument
             for place, argument in enumerate(self.generic.arguments)
         ]
-        results = b.copy_block(ops.body(self.generic.op), arguments)
-        holder = ir.InsertionPoint.current.block.owner.operation
-        for op in ops.find(holder, "linalg.index"):
-            index = point[ops.integer_attribute(op, "dim")]
-            results = [index if result == ops.result(op) else result for result in results]
-            b.replace(op, index)
-        return results
+        return self.generic.copy_body(arguments, point)
 
     def _load(self, place: int, point: _Point) -> Value:
         operand = ops.operands(self.generic.op)[place]
@@ -149,3 +146,9 @@ def _mentions(expression: ir.AffineExpr, loop: int) -> bool:
     if isinstance(expression, ir.AffineBinaryExpr):
         return _mentions(expression.lhs, loop) or _mentions(expression.rhs, loop)
     return isinstance(expression, ir.AffineDimExpr) and expression.position == loop
+
+
+def _converted(number: Value, kind: ops.Type) -> Value:
+    if number.type == kind:
+        return number
+    return b.value("arith.extf" if b.bit_width(kind) > b.bit_width(number.type) else "arith.truncf", kind, number)

@@ -1,11 +1,11 @@
-"""Makes a launch of each outermost scf.parallel of the host, and warns of the loops that stay on the CPU."""
+"""Makes a launch of each outermost scf.parallel of the host."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from rocdl_build.rewrites import _block_work, _effects, _host, _mapping, _parallel
+from rocdl_build.rewrites import _block_work, _host, _mapping, _parallel
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._block_work import Block
 from rocdl_build.rewrites._parallel import Nest
@@ -14,8 +14,6 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 from rocdl_build.worker.warning import warn
-
-_SERIAL_LOOPS = ("scf.for", "scf.while")
 
 
 class LaunchParallelLoops(Rewrite, frozen=True):
@@ -32,11 +30,12 @@ class LaunchParallelLoops(Rewrite, frozen=True):
     # Names or globs of the ops that keep a loop on the CPU.
     host_ops: tuple[str, ...]
 
+    def triggers(self) -> Sequence[str]:
+        return ("scf.parallel",)
+
     def apply(self, top: Op) -> None:
         for function in _host.functions(top):
             self._visit(function, top)
-        for function in _host.functions(top):
-            _warn_of_serial_loops(function, top)
 
     def _visit(self, holder: Op, top: Op) -> None:
         for op in ops.children(holder):
@@ -68,7 +67,7 @@ class LaunchParallelLoops(Rewrite, frozen=True):
 
     def _is_long(self, op: Op) -> bool:
         if op.name != "scf.parallel":
-            return op.name in _SERIAL_LOOPS
+            return op.name in _host.SERIAL_LOOPS
         count = Nest.of(op).fixed_count
         return count is None or count >= self.shortest_row
 
@@ -185,15 +184,3 @@ def _with_results_stored(loop: Op) -> Op:
         for result, buffer in zip(ops.results(loop), buffers, strict=True):
             b.create("memref.store", [], [result, buffer])
     return once
-
-
-def _warn_of_serial_loops(holder: Op, top: Op) -> None:
-    """Those that work on memory themselves. A loop around launches is the host's proper job."""
-    for op in ops.children(holder):
-        if _host.is_placed(op) or op.name == "scf.parallel":
-            continue
-        members = _effects.with_callees(op, top) if op.name in _SERIAL_LOOPS else []
-        if not members or any(_host.is_placed(each) or each.name == "scf.parallel" for each in members):
-            _warn_of_serial_loops(op, top)
-        elif any(_effects.is_in(each, "memory.reads", "memory.writes") for each in members):
-            warn(op, "this loop runs serially on the CPU; if its iterations are independent, make it an scf.parallel")

@@ -1,6 +1,7 @@
 """Runs MLIR's search for parallel affine loops, and keeps it from the loops that it would misjudge.
 
 It takes two memref values for two buffers, though one may be a view of the other, and a vector for one element.
+It also takes the condition of an affine.if to hold in its `else`.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._flow import view_chain
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 
@@ -29,9 +31,21 @@ class ParallelizeAffine(Rewrite, frozen=True):
             with b.before(ops.children(loop)[0]):
                 # Any op with an effect that the pass cannot analyse will do.
                 obstacles.append(b.create("gpu.barrier"))
+        branches = [op for op in ops.find(function, "affine.if") if len(ops.regions(op)[1].blocks)]
+        conditions = [op.attributes["condition"] for op in branches]
+        for op in branches:
+            op.attributes["condition"] = _always(op.attributes["condition"])
         ops.run_passes(f"{function.name}({self.pass_name})", function)
+        for op, condition in zip(branches, conditions, strict=True):
+            op.attributes["condition"] = condition
         for op in obstacles:
             op.erase()
+
+
+def _always(condition: ir.Attribute) -> ir.Attribute:
+    """One that takes the same operands. The bindings cannot read a set out of its attribute."""
+    variables, _, _ = str(condition).partition(":")
+    return ir.Attribute.parse(f"{variables}: (0 >= 0)>")
 
 
 def _would_be_misjudged(loop: Op) -> bool:

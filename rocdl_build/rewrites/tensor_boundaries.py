@@ -8,6 +8,7 @@ from __future__ import annotations
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _host
 from rocdl_build.rewrites._rewrite import Rewrite
+from rocdl_build.rewrites.handed_over_buffers import KEEPS_NOTHING
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
@@ -24,6 +25,9 @@ class TensorBoundaries(Rewrite, frozen=True):
         for function in ops.children(top, "func.func"):
             if not ops.has_body(function):
                 _mark_tensor_arguments(function, "bufferization.access", ir.StringAttr.get("read"))
+                kinds = ops.argument_types(function)
+                if not any(isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType) for kind in kinds):
+                    function.attributes[KEEPS_NOTHING] = ir.UnitAttr.get()
         for op in _host.find(top, "bufferization.dealloc_tensor"):
             op.erase()
 

@@ -100,6 +100,26 @@ ELEMENTWISE = {
         %s = linalg.unpack %twice inner_dims_pos = [0, 1] inner_tiles = [4, 2] into %a : !r -> !a""",
         lambda a: (np.pad(a, [(0, 3), (0, 0)]).reshape(4, 4, 5, 2).transpose(0, 2, 1, 3), 2 * a),
     ),
+    "on_buffers": Program(
+        "?9x70xf32 70xf32 ?9x70xf32",
+        "",
+        """%n = memref.dim %a, %c0 : !a
+        %wide = memref.alloc(%n) : !a
+        linalg.broadcast ins(%b : !b) outs(%wide : !a) dimensions = [0]
+        linalg.mul ins(%a, %wide : !a, !a) outs(%a : !a)
+        linalg.sub ins(%c, %a : !c, !a) outs(%c : !c)
+        linalg.add ins(%c, %c : !c, !c) outs(%c : !c)
+        memref.dealloc %wide : !a""",
+        lambda a, b, c: 2 * (c - a * b),
+        kernels=1,
+    ),
+    "both_returned": Program(
+        "70xi32",
+        "70xi32 70xi32",
+        "%r = arith.muli %a, %a : !a\n%s = arith.addi %r, %a : !a",
+        lambda a: (a * a, a * a + a),
+        kernels=1,
+    ),
     "diagonal": Program(
         "9xf32 9x9xf32",
         "9x9xf32",
@@ -118,6 +138,14 @@ REDUCTIONS = {
     "total": reduction("?70x?61xf32", "f32", "addf", (0, 1), np.add, kernels=2),
     "small_total": reduction("100xbf16", "bf16", "minnumf", (0,), np.minimum),
     "no_terms": reduction("?0xf32", "f32", "addf", (0,), np.add, kernels=2),
+    "long_f16": Program(
+        "1x40xf16",
+        "1x40xf16",
+        filled("%ones", "tensor<1x3000xf16>", 1.0, "f16")
+        + filled("%more", "tensor<3000x40xf16>", 1.0, "f16")
+        + "%r = linalg.matmul ins(%ones, %more : tensor<1x3000xf16>, tensor<3000x40xf16>) outs(%a : !a) -> !a",
+        lambda a: a + 3000,
+    ),
     "from_fill": Program(
         "5x100xf32",
         "5xf32",
@@ -179,7 +207,14 @@ TOSA = {
         kernels=1,
     ),
     "broadcast_late": Program(
-        "?5x?1xf32 ?1x?7xf32", "?5x?7xf32", "%r = tosa.sub %a, %b : (!a, !b) -> !r", lambda a, b: a - b
+        "?5x?1xf32 ?1x?7xf32 ?5x?7xf32",
+        "?5x?7xf32",
+        """%twice = tosa.add %a, %a : (!a, !a) -> !r
+        %sum = tosa.add %twice, %b : (!r, !b) -> !r
+        %size = tosa.abs %sum : (!r) -> tensor<*xf32>
+        %r = tosa.maximum %size, %c : (tensor<*xf32>, !c) -> !r""",
+        lambda a, b, c: np.maximum(abs(2 * a + b), c),
+        kernels=1,
     ),
     "flat_sum": Program(
         "4x6x5xi32",

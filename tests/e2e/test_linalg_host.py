@@ -40,6 +40,20 @@ func.func private @reverse_and_double(%x: !tensor) -> !tensor {{
   return %r : !tensor
 }}
 
+func.func private @square(%x: !tensor) -> !tensor attributes {{no_inline}} {{
+  %r = arith.mulf %x, %x : !tensor
+  return %r : !tensor
+}}
+
+func.func @fourth_power(%x: f32) -> f32 {{
+  %c0 = arith.constant 0 : index
+  %all = tensor.splat %x : !tensor
+  %once = call @square(%all) : (!tensor) -> !tensor
+  %twice = call @square(%once) : (!tensor) -> !tensor
+  %r = tensor.extract %twice[%c0] : !tensor
+  return %r : f32
+}}
+
 func.func @either(%given: !row, %wants_new: i1) -> !row {{
   %chosen = scf.if %wants_new -> !row {{
     %new = memref.alloc() : !row
@@ -57,7 +71,9 @@ func.func @program() -> f32 {{
   %c1 = arith.constant 1 : index
   %c3 = arith.constant 3 : index
   %two = arith.constant 2.0 : f32
-  %heap = memref.alloc() : !row
+  %c70 = arith.constant 70 : index
+  %sized_late = memref.alloc(%c70) : memref<?xf32>
+  %heap = memref.cast %sized_late : memref<?xf32> to !row
   %stack = memref.alloca() : !row
   %global = memref.get_global @counter : !row
   linalg.fill ins(%two : f32) outs(%stack : !row)
@@ -82,7 +98,7 @@ func.func @program() -> f32 {{
 CALLER = """#include <stdio.h>
 #include <stdlib.h>
 typedef struct { float *allocated, *aligned; long offset, size, stride; } Row;
-float program(void);
+float program(void), fourth_power(float);
 void _mlir_ciface_either(Row *result, Row *given, _Bool wants_new);
 void print_arguments(void **given) {}
 void mgpuMemHostRegisterMemRef(long rank, Row *row, long element) { printf("register %p\\n", row->aligned); }
@@ -91,6 +107,7 @@ int main(void) {
   float numbers[70];
   Row given = {numbers, numbers, 0, 70, 1}, result;
   program();
+  fourth_power(3);
   _mlir_ciface_either(&result, &given, 0);
   _mlir_ciface_either(&result, &given, 1);
   free(result.allocated);
@@ -100,7 +117,7 @@ int main(void) {
 def test_every_buffer_is_in_the_devices_reach_and_is_given_back(space, recwarn):
     source = PROGRAM.replace("%wants_new: i1) -> !row", "%wants_new: i1) -> !row attributes {llvm.emit_c_interface}")
     (kernels,) = loaded(space, source, "gfx942", "--pipeline", "linalg", "--emit", "host")
-    assert kernels.call("program") == 5 + 8 * 69
+    assert kernels.call("program") == 5 + 8 * 69 and kernels.call("fourth_power", 3) == 81
     assert kernels.call("either", np.zeros(70, np.float32), True).tolist() == [9] * 70
     assert [str(each.message) for each in recwarn] == []
 

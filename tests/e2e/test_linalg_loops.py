@@ -153,6 +153,20 @@ LOOPS = {
         lambda a: a.cumsum(0),
         kernels=1,
     ),
+    "dependent_else": Program(
+        "3x70xi32",
+        "",
+        """affine.for %i = 0 to 3 { affine.for %j = 0 to 70 {
+          affine.if affine_set<(j) : (j == 0)>(%j) {} else {
+            %left = affine.load %a[%i, %j - 1] : !a
+            %own = affine.load %a[%i, %j] : !a
+            %sum = arith.addi %left, %own : i32
+            affine.store %sum, %a[%i, %j] : !a
+          }
+        } }""",
+        lambda a: a.cumsum(1),
+        kernels=1,
+    ),
     "steps": Program(
         "?20x?20xf32",
         "?20x?20xf32",

@@ -96,5 +96,15 @@ def test_tiles_are_tuned_through_the_matrix_and_the_template_can_be_replaced(spa
     small, large = (space.figures("gfx1201", f"k.tile-m-{tile}", "f_kernel")["lds"] for tile in (16, 64))
     assert small < large
 
+    too_large = space.compile(
+        TYPES["f16"].text("f").replace("f16", "f64").replace("f32", "f64"),
+        "gfx942",
+        "--pipeline",
+        "linalg",
+        "--set",
+        "tile-k=128",
+        status=1,
+    )
+    assert re.search(r"k\.mlir:5:.*the chip has 65536; lower tile-m, tile-n or tile-k", too_large.err)
     space.write("mine.mlir.in", "//$ set unused = 1\nfunc.func @f() {\n  arith.constnat ${tile_m}\n}")
     assert re.search(r"k\.mlir:5:\d+: error: mine\.mlir\.in:3: .*arith\.constnat", space.run("build", status=1).err)

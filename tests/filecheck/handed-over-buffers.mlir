@@ -1,4 +1,4 @@
-// RUN: rocdl-build step handed-over-memrefs %s --chip gfx942 --pipeline linalg | filecheck %s
+// RUN: rocdl-build step handed-over-buffers %s --chip gfx942 --pipeline linalg | filecheck %s
 
 // CHECK-LABEL: func.func @buffers
 // CHECK-NEXT: memref.alloc() : memref<1xf32>

@@ -10,7 +10,7 @@ from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.project import find_project_file, load_project
 
 # Some steps run only with these.
-OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\nopt-level = 0\n"
+OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\nopt-level = 0\nhost-bare-ptr-calling-convention = true\n"
 PACKED = "pack-sub-byte = true\nvector-to-mma = true"
 
 
