@@ -17,8 +17,8 @@ class CheckFloats(Rewrite, frozen=True):
     unknown: tuple[str, ...]
 
     def apply(self, module: Op) -> None:
-        text = module.get_asm(binary=True, assume_verified=True, large_elements_limit=1)
-        if not any(name.encode() in text for name in self.only_moved + self.unknown):
+        text = ops.text_to_search(module)
+        if not any(name in text for name in self.only_moved + self.unknown):
             return
         for op in ops.walk(module):
             arguments = [each for region in ops.regions(op) for block in region.blocks for each in block.arguments]

@@ -13,7 +13,7 @@ _SCALABLE = re.compile(r"\bvector<[\dx]*\[|\bvscale\b")
 class CheckScalable(Rewrite, frozen=True):
     def apply(self, module: Op) -> None:
         # One search of the text spares nearly every module a look at each type.
-        if not _SCALABLE.search(ops.text(module).decode(errors="replace")):
+        if not _SCALABLE.search(ops.text_to_search(module)):
             return
         for op in ops.walk(module):
             arguments = [each for region in ops.regions(op) for block in region for each in block.arguments]

@@ -9,6 +9,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites.handed_over_buffers import MANUAL
 from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 from rocdl_build.worker.warning import warn
 
@@ -72,18 +73,18 @@ def _is_a_result(buffer: Value, function: Op) -> bool:
 
 def _last_user(buffer: Value, function: Op) -> Op | None:
     """Among its maker's neighbours. None if the buffer can outlive their block."""
-    neighbours = [op.operation for op in _maker(buffer).block.operations]
-    last = neighbours.index(_maker(buffer))
+    last = _maker(buffer)
     for alias in _flow.aliases(buffer):
         for user in _flow.users(alias):
             if not ops.is_inside(user, function):
                 continue  # the call that leads there is a user too
-            while user not in neighbours and user != function and not user.name.startswith("async."):
+            while user.block != last.block and user != function and not user.name.startswith("async."):
                 user = ops.parent(user)
-            if user not in neighbours[:-1] or user.name.startswith("async."):
+            if user == function or user.has_trait(ir.IsTerminatorTrait) or user.name.startswith("async."):
                 return None
-            last = max(last, neighbours.index(user))
-    return neighbours[last]
+            if last.is_before_in_block(user):
+                last = user
+    return last
 
 
 def _suits_the_passes(function: Op) -> bool:

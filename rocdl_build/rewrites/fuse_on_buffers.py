@@ -21,22 +21,15 @@ class FuseOnBuffers(Rewrite, frozen=True):
         return ("linalg.generic",)
 
     def apply(self, top: Op) -> None:
-        # The op before this one has had its turn, so only that is ever erased.
-        for second in map(Generic, _host.find(top, "linalg.generic")):
-            first = _before(second.op)
-            if first is not None and not ops.results(second.op) and _can_fuse(first, second):
-                _fuse(first, second)
-
-
-def _before(op: Op) -> Generic | None:
-    """The generic op before it, if that can wait until here."""
-    neighbours = [each.operation for each in op.block.operations]
-    for earlier in reversed(neighbours[: neighbours.index(op)]):
-        if earlier.name == "linalg.generic":
-            return None if ops.results(earlier) else Generic(earlier)
-        if earlier.name == "memref.dealloc" or ops.regions(earlier) or _parallel.touches_memory(earlier):
-            return None
-    return None
+        for block in dict.fromkeys(op.block for op in _host.find(top, "linalg.generic")):
+            # The last generic op, for as long as it could wait.
+            waiting = None
+            for op in [each.operation for each in block.operations]:
+                if op.name == "linalg.generic" and not ops.results(op):
+                    own = Generic(op)
+                    waiting = _fuse(waiting, own) if waiting and _can_fuse(waiting, own) else own
+                elif op.name == "memref.dealloc" or ops.regions(op) or _parallel.touches_memory(op):
+                    waiting = None
 
 
 def _uses(generic: Generic) -> list[_Use]:
@@ -64,7 +57,7 @@ def _stays_in_its_place(writer: Generic, other: Generic) -> bool:
     return True
 
 
-def _fuse(first: Generic, second: Generic) -> None:
+def _fuse(first: Generic, second: Generic) -> Generic:
     uses: list[_Use] = []
     for use in _uses(first) + _uses(second):
         if use not in uses:
@@ -85,9 +78,10 @@ def _fuse(first: Generic, second: Generic) -> None:
 
     with b.before(second.op):
         operands, maps = [buffer for buffer, _ in inputs + outputs], [each for _, each in inputs + outputs]
-        Generic.elementwise(operands[: len(inputs)], operands[len(inputs) :], maps, body)
+        fused = Generic.elementwise(operands[: len(inputs)], operands[len(inputs) :], maps, body)
     first.op.erase()
     second.op.erase()
+    return fused
 
 
 def _only_passes(use: _Use, first: Generic, second: Generic) -> bool:

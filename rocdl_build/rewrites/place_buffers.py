@@ -5,7 +5,7 @@ One that only kernels touch becomes device memory. Any other is registered for a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from rocdl_build.rewrites import _accesses, _flow, _host, _registering
@@ -31,16 +31,16 @@ class PlaceBuffers(Rewrite, frozen=True):
         return ("gpu.launch",)
 
     def apply(self, top: Op) -> None:
+        indirect = {ops.attribute(op, "value") for op in ops.find(top, "func.constant")}
         for launch in ops.find(top, "gpu.launch"):
             _host.make_self_contained(launch)
-            _warn_if_untraced(launch, top)
-        registered = _registered_globals(top)
-        for function in _host.functions(top):
-            _gather_globals(function, top, registered)
+            _warn_if_untraced(launch, indirect)
+        registered, on_host = _registered_globals(top), set(map(ops.symbol, _host.functions(top)))
+        _gather_globals(top, registered, on_host)
         makers = _host.find(top, "memref.alloc", "memref.alloca", "memref.get_global")
         makers = [op for op in makers if memory_space(ops.result(op).type) not in self.on_chip]
         makers = [op for op in makers if ops.attribute(op, "name") not in registered]
-        groups = [group for group in _groups(makers) if group.needs_placing]
+        groups = [group for group in _groups(makers, on_host) if group.needs_placing]
         for group in groups:
             _require_one_kind_of_caller(group)
         # All are judged before any changes.
@@ -56,19 +56,28 @@ class _Group:
     """Allocations that one value can stand for, so that one dealloc must suit them all."""
 
     makers: list[Op]
+    # What the host does with them, beyond handing them on.
     uses: list[tuple[Value, Op]]
+    is_launched: bool
+
+    @classmethod
+    def of(cls, makers: list[Op], on_host: Container[str]) -> _Group:
+        """`on_host` names the functions that are no helpers of kernels."""
+        uses = [use for op in makers for use in _flow.last_uses(ops.result(op))]
+        holders = [ops.enclosing(user, "gpu.launch", *_flow.FUNCTIONS) for _, user in uses]
+        own = [use for use, holder in zip(uses, holders, strict=True) if ops.symbol(holder) in on_host]
+        return cls(makers, own, len(own) < len(uses) or any(user.name == "gpu.launch_func" for _, user in own))
 
     def users(self, *names: str) -> list[Op]:
         found: list[Op] = []
         for _, user in self.uses:
-            if user.name in names and not _is_in_launch(user) and user not in found:
+            if user.name in names and user not in found:
                 found.append(user)
         return found
 
     @property
     def needs_placing(self) -> bool:
-        is_launched = any(_is_in_launch(user) for _, user in self.uses) or bool(self.users("gpu.launch_func"))
-        return is_launched and not self._is_left_registered
+        return self.is_launched and not self._is_left_registered
 
     @property
     def _is_left_registered(self) -> bool:
@@ -85,10 +94,10 @@ class _Group:
         freed = [origin for op in self.users("memref.dealloc") for origin in _accesses.origins(ops.operands(op)[0])]
         if any(maker is not None and maker.name in _flow.CALLS for maker in map(b.producer, freed)):
             return False
-        return all(_is_in_launch(user) or user.name in _INDIFFERENT or _only_compares(user) for _, user in self.uses)
+        return all(user.name in _INDIFFERENT or _only_compares(user) for _, user in self.uses)
 
 
-def _groups(makers: Sequence[Op]) -> list[_Group]:
+def _groups(makers: Sequence[Op], on_host: Container[str]) -> list[_Group]:
     members: list[tuple[list[Op], set[Value]]] = []
     for maker in makers:
         own, aliases = [maker], set(_flow.aliases(ops.result(maker)))
@@ -97,16 +106,7 @@ def _groups(makers: Sequence[Op]) -> list[_Group]:
                 members.remove(other)
                 own, aliases = other[0] + own, other[1] | aliases
         members.append((own, aliases))
-    return [_Group(own, [use for op in own for use in _flow.last_uses(ops.result(op))]) for own, _ in members]
-
-
-def _is_in_launch(op: Op) -> bool:
-    """Or in a helper that a launch calls."""
-    holder = ops.enclosing(op, "gpu.launch", *_flow.FUNCTIONS)
-    if holder.name == "gpu.launch":
-        return True
-    calls = [call for call in _flow.calls_of(holder) if not ops.is_inside(call, holder)]
-    return any(ops.enclosing(call, "gpu.launch", *_flow.FUNCTIONS).name == "gpu.launch" for call in calls)
+    return [_Group.of(own, on_host) for own, _ in members]
 
 
 def _only_compares(op: Op) -> bool:
@@ -137,8 +137,8 @@ def _move_to_device(group: _Group) -> None:
             b.replace(op, b.value("gpu.alloc", ops.result(op).type, *ops.operands(op), operandSegmentSizes=groups))
 
 
-def _warn_if_untraced(launch: Op, top: Op) -> None:
-    indirect = {ops.attribute(op, "value") for op in ops.find(top, "func.constant")}
+def _warn_if_untraced(launch: Op, indirect: Container[str]) -> None:
+    """`indirect` names the functions that are used as values."""
     for origin in (each for buffer in _accesses.memrefs(_host.captured(launch)) for each in _accesses.origins(buffer)):
         maker = b.producer(origin)
         if maker is None and ops.symbol(ir.BlockArgument(origin).owner.owner.operation) in indirect:
@@ -157,23 +157,23 @@ def _registered_globals(top: Op) -> set[str]:
     return {ops.attribute(op, "name") for op in makers}
 
 
-def _gather_globals(function: Op, top: Op, registered: set[str]) -> None:
+def _gather_globals(top: Op, registered: Container[str], on_host: Container[str]) -> None:
     """One that a launch uses is fetched once, at the start. A constant is copied, since its pages are read-only."""
-    fetched: dict[str, Value] = {}
-    for op in [each for each in _host.find(top, "memref.get_global") if ops.is_inside(each, function)]:
-        buffer, name = ops.result(op), ops.attribute(op, "name")
-        uses = _flow.last_uses(buffer)
-        if name in registered or not _Group([op], uses).needs_placing:
+    fetched: dict[tuple[str, str], Value] = {}
+    for op in _host.find(top, "memref.get_global"):
+        buffer, function, group = ops.result(op), ops.enclosing(op, "func.func"), _Group.of([op], on_host)
+        key = (ops.symbol(function), ops.attribute(op, "name"))
+        if key[1] in registered or not group.needs_placing:
             continue
-        if name in fetched:
-            b.replace(op, fetched[name])
+        if key in fetched:
+            b.replace(op, fetched[key])
             continue
         if op != (first := ops.children(function)[0]):
             op.move_before(first)
-        fetched[name] = buffer
-        if _host.is_constant_global(buffer, top) and not any(_flow.is_return(user) for _, user in uses):
+        fetched[key] = buffer
+        if _host.is_constant_global(buffer, top) and not group.users("func.return"):
             with b.after(op):
-                fetched[name] = copy = b.allocate(buffer.type)
+                fetched[key] = copy = b.allocate(buffer.type)
                 buffer.replace_all_uses_with(copy)
                 b.create("gpu.memcpy", [], [copy, buffer])
             for end in ops.children(function, "func.return"):

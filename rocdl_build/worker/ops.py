@@ -195,6 +195,12 @@ def text(op: Op, locations: bool = False) -> bytes:
     return printed
 
 
+def text_to_search(op: Op) -> str:
+    """In a local scope, or MLIR would go through all that is around the op."""
+    printed: bytes = op.get_asm(binary=True, assume_verified=True, use_local_scope=True, large_elements_limit=1)
+    return printed.decode(errors="replace")
+
+
 def run_passes(pipeline: str, op: Op) -> None:
     """Callers verify once when they are done, which costs less than after each pass."""
     manager = passmanager.PassManager.parse(pipeline)
