@@ -1,12 +1,13 @@
 """Builds MLIR into checked AMD GPU code objects. The names in `__all__` are the whole public API."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
 from rocdl_build.version import __version__
 
+# Not from `typing`, whose import would be a tenth of a build that a watch takes.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rocdl_build.api import PlannedStage, Project, compile_string, load_project
+    from typing import Any
+
+    from rocdl_build.api import PlannedStage, Project, compile_string, load_project, warm_workers
     from rocdl_build.build.result import BuildResult
     from rocdl_build.errors import BuildError, ConfigError, Diagnostic, KernelFault
     from rocdl_build.loading import load_kernels
@@ -25,17 +26,20 @@ __all__ = [
     "compile_string",
     "load_kernels",
     "load_project",
+    "warm_workers",
 ]
 
 
 _HOMES = {
     "errors": ("BuildError", "ConfigError", "Diagnostic", "KernelFault"),
-    "api": ("BuildResult", "PlannedStage", "Project", "compile_string", "load_project"),
+    "api": ("BuildResult", "PlannedStage", "Project", "compile_string", "load_project", "warm_workers"),
     "loading": ("Kernels", "load_kernels"),
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    import importlib
+
     # On first use, so that a worker process does not import doit, nor a build NumPy.
     for module, names in _HOMES.items():
         if name in names:

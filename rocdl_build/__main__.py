@@ -1,3 +1,3 @@
-from rocdl_build.cli.main import main
+from rocdl_build.cli.entry import main
 
 raise SystemExit(main())

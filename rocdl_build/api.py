@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +13,44 @@ from rocdl_build.build.result import BuildResult
 from rocdl_build.build.run import Build
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
-from rocdl_build.doit.runner import run_build
+from rocdl_build.doit.runner import run_goals
 from rocdl_build.errors import BuildError
+from rocdl_build.executors.spares import Spares
 from rocdl_build.files import located
+from rocdl_build.graph.graph import Graph
 from rocdl_build.spec import project as spec
 from rocdl_build.spec.formats import OutputTable, Scalar, listed
+
+
+@dataclass(eq=False)
+class _Warmth:
+    spares: Spares
+    # Holding it keeps its pipeline and plans for the next call.
+    last_graph: Graph | None = None
+
+
+# One for each open `warm_workers` block.
+_warm: list[_Warmth] = []
+
+
+@contextlib.contextmanager
+def warm_workers() -> Iterator[None]:
+    """Within the block, the builds of all threads keep their workers for the next. They stop at its end."""
+    warmth = _Warmth(Spares())
+    _warm.append(warmth)
+    try:
+        yield
+    finally:
+        _warm.remove(warmth)
+        warmth.spares.close()
+
+
+def _run_build(project: spec.ProjectSpec, jobs: int | None, selection: Selection) -> BuildResult:
+    warmth = next(iter(_warm), None)
+    with contextlib.closing(Build(project, RunOptions(jobs=jobs, spares=warmth.spares if warmth else None))) as build:
+        if warmth:
+            warmth.last_graph = build.graph
+        return run_goals(build, selection.goals(build.graph))
 
 
 @dataclass(frozen=True)
@@ -49,7 +82,7 @@ class Project:
     def build(self, *, kernels: Sequence[str] = (), chips: Sequence[str] = (), jobs: int | None = None) -> BuildResult:
         """Builds everything, or only some kernels and chips. A failed kernel shows in the result's `ok`."""
         selection = Selection(_names(kernels), _names(chips))
-        return run_build(self._spec, RunOptions(jobs=jobs), selection)
+        return _run_build(self._spec, jobs, selection)
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
@@ -70,7 +103,7 @@ def compile_string(
         path.write_bytes(source.encode("utf-8", "replace"))
         output = OutputTable(bundle=False)
         project = spec.single_file_project(path, _names(chips), Path(folder, "out"), pipeline, options, output)
-        result = run_build(project, RunOptions(), Selection())
+        result = _run_build(project, None, Selection())
         if not result.ok:
             raise BuildError(
                 msgspec.structs.replace(item, file="<string>") if located(item.file) == located(path) else item

@@ -22,7 +22,8 @@ _INHERITED = ""
 
 
 class BuildFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, digest_of: Callable[[str], str | None] = file_digest) -> None:
+        self._digest_of = digest_of
         self.path, self.state = path, path / STATE_FOLDER
         self._ledger = self.state / "written"
         self._lock = threading.RLock()
@@ -33,6 +34,7 @@ class BuildFolder:
         self._is_loaded = False
         # There from a build's first write until a whole build has swept the folder.
         self._unswept = self.state / "unswept"
+        self._is_marked = False
 
     def acquire(self, on_wait: Callable[[], None]) -> None:
         """Builds of one folder take turns. The kernel drops the lock however the process ends."""
@@ -56,7 +58,7 @@ class BuildFolder:
 
     def damaged(self, files: Mapping[str, str]) -> Iterable[tuple[str, str]]:
         for name, expected in files.items():
-            if (actual := file_digest(f"{self.path}/{name}")) != expected:
+            if (actual := self._digest_of(f"{self.path}/{name}")) != expected:
                 yield name, "is missing" if actual is None else "was changed"
 
     def publish(self, owner: str, files: Mapping[str, bytes], digests: Mapping[str, str]) -> None:
@@ -66,7 +68,9 @@ class BuildFolder:
                 raise OSError(0, "an output's name leads outside the build folder", name)
         with self._lock:
             self._load()
-            self._unswept.touch()
+            if not self._is_marked:
+                self._unswept.touch()
+                self._is_marked = True
             with self._ledger.open("ab", buffering=0) as ledger:
                 ledger.write(b"\n" + b"\n".join(msgspec.json.encode([owner, name, digests[name]]) for name in files))
             for name in files:
@@ -131,11 +135,12 @@ class BuildFolder:
             write_atomically(self._ledger, b"\n".join(lines), self.state / "partial" / "ledger")
             if was_swept:
                 self._unswept.unlink(missing_ok=True)
+                self._is_marked = False
 
     def reload(self) -> None:
         """Takes in what forked processes have added."""
         with self._lock:
-            self._is_loaded = False
+            self._is_loaded = self._is_marked = False
 
     def claim(self, owner: str, digests: Mapping[str, str]) -> None:
         """Confirms an up-to-date rule's files: the ledger may have lost them, and a killed build added others."""
@@ -179,6 +184,6 @@ class BuildFolder:
 
 
 def _is_inside(name: str) -> bool:
-    return "\0" not in name and all(
-        part and not part.startswith(".") for part in name.removeprefix(RUN_FOLDER).split("/")
-    )
+    """No part of it is empty or starts with a dot."""
+    framed = f"/{name.removeprefix(RUN_FOLDER)}/"
+    return "\0" not in framed and "//" not in framed and "/." not in framed

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, cast
@@ -35,6 +36,8 @@ class Maker:
         # The rules whose results were made here, not found in a cache.
         self.made: set[str] = set()
         self.back_end_runs: set[tuple[str, str]] = set()
+        # By the job's id: the rule that waits for it, and since when.
+        self.running: dict[int, tuple[AnyRule, float]] = {}
 
     def ensure(self, rule: AnyRule) -> None:
         """Makes a rule's outcome known, which can compile. Raises BuildError."""
@@ -137,4 +140,8 @@ class _Tools:
         return self.maker.read(self.rule, content)
 
     def run(self, job: Job[R]) -> Reply[R]:
-        return self.maker.services.run(job)
+        self.maker.running[id(job)] = self.rule, time.monotonic()
+        try:
+            return self.maker.services.run(job)
+        finally:
+            del self.maker.running[id(job)]

@@ -5,6 +5,7 @@ from typing import cast
 
 import msgspec
 
+from rocdl_build.artifacts.manifest import KernelRecord
 from rocdl_build.build.inputs import Inputs
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
@@ -38,6 +39,8 @@ class Outcomes:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.by_name: dict[str, Outcome] = {}
+        # For the manifest, by kernel: those that need not be worked out again.
+        self.records: dict[str, KernelRecord] = {}
 
     def has(self, rule: AnyRule) -> bool:
         return rule.name in self.by_name

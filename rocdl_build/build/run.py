@@ -19,7 +19,7 @@ from rocdl_build.build.planning import check_steps, plan_graph
 from rocdl_build.build.result import SUCCESSES, BuildResult, Listener, Status
 from rocdl_build.build.services import RunOptions, Services
 from rocdl_build.build.test_results import LastResults, TestResult, result_of
-from rocdl_build.digests import digest, key_of
+from rocdl_build.digests import digest, file_digest, key_of
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
 from rocdl_build.graph.graph import with_ancestors
@@ -31,9 +31,16 @@ from rocdl_build.protocol import Job, Result
 from rocdl_build.reproducer import encode_reproducer
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
+# A job that is younger than this may well end before another worker could start.
+_WORKER_START_SECONDS = 0.3
+
 
 class Misuse(BuildError):
     """A ConfigError that showed only once a task ran, like a remote cache's missing package."""
+
+
+class Dropped(BaseException):
+    """The build was told to stop. It leaves its folder as Ctrl-C would."""
 
 
 class Build:
@@ -41,7 +48,7 @@ class Build:
         self._started, self._id = time.perf_counter(), time.time_ns()
         self.listener = listener or Listener()
         self.services = Services(project, options)
-        self.folder = BuildFolder(project.directory)
+        self.folder = BuildFolder(project.directory, options.memory.digests.of if options.memory else file_digest)
         self.known = Outcomes(Inputs())
         self.maker = Maker(self.services, self.known)
         self._freshness = Freshness(self.folder, self.services.identity_key, "")
@@ -57,7 +64,7 @@ class Build:
         # By rule, once the build has finished.
         self.test_results: dict[str, TestResult] = {}
         self._ran_here: set[str] = set()
-        self.has_worked = self._has_written = False
+        self.has_worked = self._has_written = self.is_dropped = False
         try:
             self.plan(project)
         except BaseException:
@@ -85,6 +92,27 @@ class Build:
         if remote and not remote.read_only:
             upload_to = key_of([str(remote.url), self.folder.upload_round()])
             self._freshness = Freshness(self.folder, self.services.identity_key, upload_to)
+
+    @property
+    def setting(self) -> object:
+        """All that decides whether rules are up to date, and is not a kernel's own."""
+        return self._freshness.toolchain, self._freshness.upload_to, self.folder.path, self.services.options.dump_passes
+
+    def drop(self, is_useless: Callable[[AnyRule], bool]) -> None:
+        """Starts no further task, and stops the jobs of useless rules. Any thread may call it, and more than once."""
+        self.is_dropped = True
+
+        def is_worth_stopping(job: Job[Result]) -> bool:
+            rule, since = self.maker.running[id(job)]
+            return time.monotonic() - since > _WORKER_START_SECONDS and is_useless(rule)
+
+        self.services.executor().drop(is_worth_stopping)
+
+    def adopt(self, rule: AnyRule, outcomes: Mapping[str, Outcome]) -> None:
+        """Takes a rule, and those that it spawns, as up to date. It then needs no task."""
+        for each in (*self.spawn(rule), rule):
+            self.known.by_name[each.name] = outcomes[each.name]
+        self.settle(rule, "up-to-date")
 
     def standing(self, saved: Mapping[str, Outcome]) -> Standing:
         return self._freshness.standing(self.graph, saved, Inputs())
@@ -132,6 +160,8 @@ class Build:
         except ConfigError as error:
             raise Misuse([error.diagnostic]) from None
         except RuleFailed as error:
+            if self.is_dropped:
+                raise BuildError([]) from None
             self._retract(rule)
             raise BuildError(self._with_reproducer(rule, error.diagnostics, error.crashed_job)) from None
         except BuildError as error:
@@ -199,6 +229,11 @@ class Build:
 
     def settle(self, rule: AnyRule, status: Status, errors: Sequence[Diagnostic] = ()) -> None:
         owner = self._spawned[rule.name][1] if rule.name in self._spawned else rule
+        if self.is_dropped and status not in SUCCESSES:
+            self.known.by_name.pop(rule.name, None)
+            return
+        if errors:
+            self.listener.failed(errors)
         self._errors += errors
         self._errors_of[owner.name] += errors
         if status not in SUCCESSES:

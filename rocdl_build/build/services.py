@@ -20,7 +20,9 @@ from rocdl_build.protocol import Job, Reply
 from rocdl_build.spec.project import ProjectSpec
 
 if TYPE_CHECKING:
+    from rocdl_build.build.memory import Memory
     from rocdl_build.cache.remote import RemoteStore
+    from rocdl_build.executors.spares import Spares
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class RunOptions:
     use_cache: bool = True
     cluster: str | None = None
     dump_passes: bool = False
-    # One for the project's toolchain, which the caller keeps and closes. Otherwise the build has its own.
-    executor: Executor | None = None
+    # What the caller keeps from one build to the next.
+    spares: "Spares | None" = None
+    memory: "Memory | None" = None
 
 
 class Services:
@@ -46,7 +49,9 @@ class Services:
         self._jobs = options.jobs or len(os.sched_getaffinity(0))
         self._warnings: list[str] = []
         folder = options.cache or default_folder()
-        self.identity = toolchain_identity(project.toolchain, folder)
+        self.identity = toolchain_identity(
+            project.toolchain, folder, options.memory.own_identity if options.memory else ""
+        )
         self.identity_key = key_of(self.identity)
         self._cleanups = contextlib.ExitStack()
         if options.use_cache:
@@ -54,7 +59,7 @@ class Services:
         else:
             scratch = self._cleanups.enter_context(tempfile.TemporaryDirectory(prefix="rocdl-build-"))
             self.cache = Cache(LocalStore(Path(scratch)), None, self.warn, bypassed=LocalStore(folder))
-        self._executor = options.executor
+        self._executor: Executor | None = None
         # Beside a cluster, for the jobs that need this machine's files.
         self._executor_here: Executor | None = None
         self._lock = threading.Lock()
@@ -99,7 +104,7 @@ class Services:
     def _new_local_executor(self) -> Executor:
         from rocdl_build.executors.local import LocalExecutor
 
-        return LocalExecutor(self.toolchain, self._jobs)
+        return LocalExecutor(self.toolchain, self._jobs, self.options.spares, self.identity_key)
 
     def _executor_for(self, job: Job[R]) -> Executor:
         if self.options.cluster is None or not job.outside_files:
@@ -111,7 +116,7 @@ class Services:
 
     def threads(self) -> int:
         """Threads only wait, so there are enough to keep every worker and connection busy."""
-        workers = self.executor().size if self.options.cluster or self.options.executor else self._jobs
+        workers = self.executor().size if self.options.cluster else self._jobs
         return max(2 * workers, 16 if self.cache.remote else 0)
 
     def run(self, job: Job[R]) -> Reply[R]:
@@ -119,7 +124,7 @@ class Services:
         return executors.run(self._executor_for(job), job, job.time_limit(self.timeout))
 
     def release_workers(self) -> None:
-        if self._executor is not None and self.options.executor is None:
+        if self._executor is not None:
             self._executor.close()
         if self._executor_here is not None:
             self._executor_here.close()

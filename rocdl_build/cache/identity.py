@@ -3,9 +3,10 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from rocdl_build.digests import digest, key_of
+from rocdl_build.digests import digest, file_digest, key_of
 from rocdl_build.files import write_atomically
 from rocdl_build.spec import shipped
 from rocdl_build.spec.toolchain import DEFAULT_BINDINGS, IREE_LIBS, Toolchain, package_folder
@@ -13,12 +14,13 @@ from rocdl_build.spec.toolchain import DEFAULT_BINDINGS, IREE_LIBS, Toolchain, p
 _WORTH_REMEMBERING = 4 * 2**20
 
 
-def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
+def toolchain_identity(toolchain: Toolchain, cache: Path, own: str = "") -> dict[str, str]:
+    """`own` is what `own_identity` gives, if the caller has that."""
     bindings, linker, iree = Path(toolchain.bindings_folder), Path(toolchain.linker), package_folder(IREE_LIBS)
     iree_wheel = _wheel(iree.parents[2], "iree_base_compiler", "libIREECompiler") if iree else None
     wheel = _wheel(bindings.parents[1], "flydsl", "CAPI.so") if toolchain.bindings == DEFAULT_BINDINGS else None
     return {
-        "rocdl-build": _own_identity(),
+        "rocdl-build": own or own_identity(),
         "bindings": wheel or _contents(list(bindings.glob("_mlir_libs/*.so*")), cache),
         "linker": iree_wheel if iree_wheel and linker.parent == iree else _contents([linker], cache),
         "device-libs": _contents(list(Path(toolchain.device_libs).glob("*.bc")), cache),
@@ -26,17 +28,28 @@ def toolchain_identity(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     }
 
 
-def _own_identity() -> str:
+def own_identity() -> str:
     """All of our code, and the data that is not a pipeline. A pipeline's steps are in each key by themselves."""
-    code = {str(path.relative_to(shipped.PACKAGE)): path for path in shipped.PACKAGE.rglob("*.py")}
-    data = {path.name: path for path in (*(shipped.PIPELINES / "data").iterdir(), shipped.PIPELINES / "chips.toml")}
-    return key_of([(name, digest(path.read_bytes())) for name, path in sorted((code | data).items())])
+    start = len(str(shipped.PACKAGE)) + 1
+    code = {path[start:]: path for path in files_below(shipped.PACKAGE) if path.endswith(".py")}
+    data = {
+        path.name: str(path) for path in (*(shipped.PIPELINES / "data").iterdir(), shipped.PIPELINES / "chips.toml")
+    }
+    return key_of([(name, file_digest(path)) for name, path in sorted((code | data).items())])
+
+
+def files_below(root: Path) -> Iterator[str]:
+    """Without Python's by-products."""
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        yield from (f"{folder}/{name}" for name in names)
 
 
 def _wheel(site: Path, distribution: str, library: str) -> str | None:
     """The wheel's version and the hash that pip recorded for its library, which spares reading 300 MB."""
+    name = library.encode()
     for record in site.glob(f"{distribution}-*.dist-info/RECORD"):
-        lines = [line for line in record.read_bytes().splitlines() if library.encode() in line]
+        lines = [line for line in record.read_bytes().splitlines() if name in line]
         return f"{record.parent.name.removesuffix('.dist-info')} {digest(b''.join(lines))}"
     return None
 

@@ -7,7 +7,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rocdl_build.cli import standard_input
 from rocdl_build.cli.output import print_diagnostics, print_json
@@ -17,6 +17,7 @@ from rocdl_build.version import __version__
 COMMANDS = {
     "init": "write a small project that builds at once",
     "build": "build the project",
+    "watch": "build on every save, and take over the project's builds",
     "test": "run the project's tests, on the simulator or on a GPU",
     "compile": "build one file, without a project",
     "run": "build one file and run its `main`, on the simulator or a GPU",
@@ -37,7 +38,7 @@ COMMANDS = {
 }
 
 
-def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="rocdl-build",
         description="Build MLIR into checked AMD GPU code objects.",
@@ -65,32 +66,49 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # imports and task graphs make many objects and next to no garbage
-    options = argparse.Namespace()
     try:
-        options = _parse(sys.argv[1:] if arguments is None else arguments)
-        if options.traceback:
-            os.environ[TRACEBACK_VARIABLE] = "1"
-        status = int(options.run(options))
-        sys.stdout.flush()
-        return status
-    except ConfigError as error:
-        status, diagnostics = 2, [error.diagnostic]
-    except BuildError as error:
-        status, diagnostics = 1, list(error.diagnostics)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        status, diagnostics = 2, [Diagnostic("error", error.strerror or str(error), str(error.filename or ""))]
-    except Exception as error:
-        status, diagnostics = 1, [Bug.of(error).diagnostic()]
+        try:
+            options = parse(sys.argv[1:] if arguments is None else arguments)
+        except Exception as error:
+            return _failed(error, as_json=False)
+        return reported(options.run, options)
     except KeyboardInterrupt:
         print("rocdl-build: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def reported(run: Callable[[argparse.Namespace], int], options: argparse.Namespace) -> int:
+    """Runs a command, and gives its exit status."""
+    if options.traceback:
+        os.environ[TRACEBACK_VARIABLE] = "1"
+    try:
+        status = int(run(options))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        return _failed(error, getattr(options, "json", False))
+
+
+def explained(error: Exception) -> tuple[int, list[Diagnostic]]:
+    """The exit status and the messages."""
+    if isinstance(error, ConfigError):
+        return 2, [error.diagnostic]
+    if isinstance(error, BuildError):
+        return 1, list(error.diagnostics)
+    if isinstance(error, OSError):
+        return 2, [Diagnostic("error", error.strerror or str(error), str(error.filename or ""))]
+    return 1, [Bug.of(error).diagnostic()]
+
+
+def _failed(error: Exception, as_json: bool) -> int:
+    status, diagnostics = explained(error)
     diagnostics = list(standard_input.renamed(diagnostics))
     print_diagnostics(diagnostics)
-    if getattr(options, "json", False):
+    if as_json:
         print_json({"ok": False, "diagnostics": diagnostics})
     return status

@@ -1,11 +1,15 @@
 """A build's progress, for a log or for a terminal."""
 
 import sys
+import time
 from typing import Any
 
 from rocdl_build.build.result import Listener, Status
 from rocdl_build.cli.output import console
 from rocdl_build.graph.test import TEST_GROUPS
+
+_NAMED_TASKS = 20
+_COUNT_SECONDS = 10
 
 
 class WaitListener(Listener):
@@ -16,11 +20,31 @@ class WaitListener(Listener):
 
 
 class LogListener(WaitListener):
+    """Unless it is verbose, it names only the first few tasks, and then counts them now and again."""
+
+    def __init__(self, is_verbose: bool = False) -> None:
+        self.total = self.done = self._named = 0
+        self._is_verbose, self._last_line = is_verbose, time.monotonic()
+
+    def started(self, total: int) -> None:
+        self.total = total
+
     def finished(self, name: str, status: Status) -> None:
-        if status == "failed" or (status in ("built", "cached") and not name.startswith(("stage:", "manifest"))):
+        self.done += 1
+        if status != "failed" and (status not in ("built", "cached") or name.startswith(("stage:", "manifest"))):
+            return
+        self._named += 1
+        if self._is_verbose or self._named <= _NAMED_TASKS:
             is_test = name.partition(":")[0] in TEST_GROUPS.values()
-            word = "passed" if is_test and status == "built" else status
-            print(f"{word:<6} {name}", file=sys.stderr, flush=True)
+            self._print(f"{'passed' if is_test and status == 'built' else status:<6} {name}")
+        elif self._named == _NAMED_TASKS + 1:
+            self._print("and more; --verbose names every task")
+        elif time.monotonic() - self._last_line > _COUNT_SECONDS:
+            self._print(f"{self.done} of {self.total} tasks")
+
+    def _print(self, line: str) -> None:
+        self._last_line = time.monotonic()
+        print(line, file=sys.stderr, flush=True)
 
     def stop(self) -> None:
         pass
@@ -30,11 +54,8 @@ class BarListener(LogListener):
     """The bar appears with the first real work, so that a build with nothing to do does not import rich."""
 
     def __init__(self) -> None:
-        self.total = self.done = 0
+        super().__init__()
         self.bar: Any = None
-
-    def started(self, total: int) -> None:
-        self.total = total
 
     def finished(self, name: str, status: Status) -> None:
         self.done += 1

@@ -18,16 +18,23 @@ from rocdl_build.files import shown
 from rocdl_build.spec.project import ProjectSpec
 
 
-def add_arguments(parser: argparse.ArgumentParser, can_stop_early: bool = True) -> None:
+def add_lasting_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that suit a watch too."""
     add = parser.add_argument
     add("-j", "--jobs", type=shared.positive, metavar="N", help="worker processes (default: one per core)")
+    add("-v", "--verbose", action="store_true", help="print a line for every task that runs")
+    add("--dump-passes", action="store_true", help="keep the IR after each step")
+    add("--remote-cache", metavar="URL", help="a shared cache: file://… or s3://…")
+    add("--remote-read-only", action="store_true", help="read the shared cache, and never write to it")
+
+
+def add_arguments(parser: argparse.ArgumentParser, can_stop_early: bool = True) -> None:
+    add_lasting_arguments(parser)
+    add = parser.add_argument
     add("--summary", type=shared.path, metavar="FILE", help="write what the build did, as JSON")
     if can_stop_early:
         add("--until", metavar="NAME", help="stop after this stage, step or group:NAME")
-    add("--dump-passes", action="store_true", help="keep the IR after each step")
     add("--no-cache", action="store_true", help="run everything again, and use no earlier result")
-    add("--remote-cache", metavar="URL", help="a shared cache: file://… or s3://…")
-    add("--remote-read-only", action="store_true", help="read the shared cache, and never write to it")
     add("--cluster", metavar="ADDRESS", help="send the work to this Dask scheduler")
     shared.add_json(parser)
 
@@ -44,8 +51,9 @@ def options_of(arguments: argparse.Namespace) -> RunOptions:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Listener]:
-    listener = BarListener() if is_terminal(sys.stderr) else LogListener()
+def progress(arguments: argparse.Namespace) -> Iterator[LogListener]:
+    has_bar = is_terminal(sys.stderr) and not arguments.verbose
+    listener = BarListener() if has_bar else LogListener(arguments.verbose)
     try:
         yield listener
     finally:
@@ -74,17 +82,24 @@ def build(project: ProjectSpec, arguments: argparse.Namespace, selection: Select
 
 
 def run_build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
-    with progress() as listener:
+    with progress(arguments) as listener:
         result = build(project, arguments, selection, listener)
+    return report(result, project, arguments, selection)
+
+
+def report(result: BuildResult, project: ProjectSpec, arguments: argparse.Namespace, selection: Selection) -> int:
+    """Gives the exit status."""
     print_diagnostics(result.diagnostics)
     write_summary(result, arguments, {})
     if not arguments.json:
-        failures = f"{counted(result.tasks['failed'], 'task')} failed; " if not result.ok else ""
-        made = (
-            f"stopped after {selection.until}" if selection.until else counted(len(result.code_objects), "code object")
-        )
-        runs = counted(result.codegen_runs, "back-end run")
         for path in result.stopped_at:
             print(shown(path))
-        print(f"{failures}{made} in {shown(project.directory)} ({runs}, {result.seconds:.1f} s)")
+        print(closing_line(result, project, selection))
     return 0 if result.ok else 1
+
+
+def closing_line(result: BuildResult, project: ProjectSpec, selection: Selection) -> str:
+    failures = f"{counted(result.tasks['failed'], 'task')} failed; " if not result.ok else ""
+    made = f"stopped after {selection.until}" if selection.until else counted(len(result.code_objects), "code object")
+    runs = counted(result.codegen_runs, "back-end run")
+    return f"{failures}{made} in {shown(project.directory)} ({runs}, {result.seconds:.1f} s)"

@@ -10,8 +10,10 @@ from doit import dependency
 from doit.control import TaskControl
 from doit.runner import MThreadRunner
 
+from rocdl_build.build.recalling import recalled
 from rocdl_build.build.result import BuildResult, Listener
-from rocdl_build.build.run import Build
+from rocdl_build.build.run import Build, Dropped
+from rocdl_build.build.scheduling import longest_first
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
 from rocdl_build.doit import state
@@ -51,6 +53,33 @@ class _Dependency(dependency.Dependency):  # type: ignore[misc]
         return False
 
 
+class _StateFile(dependency.JsonDB):  # type: ignore[misc]
+    """It is written only if it has changed."""
+
+    _has_changed = False
+
+    def set(self, task_id: str, key: str, value: Any) -> None:
+        self._has_changed = True
+        super().set(task_id, key, value)
+
+    def remove(self, task_id: str) -> None:
+        self._has_changed = True
+        super().remove(task_id)
+
+    def dump(self) -> None:
+        if self._has_changed:
+            super().dump()
+
+
+class _Runner(MThreadRunner):  # type: ignore[misc]
+    def __init__(self, build: Build, saved: _Dependency, reporter: BuildReporter, threads: int) -> None:
+        super().__init__(saved, reporter, continue_=True, num_process=threads)
+        self._build = build
+
+    def get_next_job(self, completed: Any) -> Any:
+        return None if self._build.is_dropped else super().get_next_job(completed)
+
+
 def run_build(
     project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None
 ) -> BuildResult:
@@ -60,26 +89,35 @@ def run_build(
 
 
 def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
-    """Raises ConfigError."""
+    """Raises ConfigError, and Dropped."""
     build.prepare_for(goals)
     threads = build.services.threads()
     build.lock()
     state.discard_if_unreadable(build.folder)
-    build.listener.started(len(with_ancestors(goals)))
-    maker, reporter = TaskMaker(build), BuildReporter(build)
-    control = TaskControl(list(maker.tasks({}, [rule for rule in goals if rule.name not in build.graph.rules])))
-    control.selected_tasks = list(dict.fromkeys(rule.name for rule in goals))
+    rules = with_ancestors(goals)
+    build.listener.started(len(rules))
+    reporter = BuildReporter(build)
+    with recalled(build, rules, state.state_file(build.folder)) as open_rules:
+        _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads)
+    if build.is_dropped:
+        raise Dropped
+    result = build.finish(lambda: state.read_outcomes(build.folder))
+    if misuse := reporter.misuse:
+        raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
+    return result
+
+
+def _run_tasks(build: Build, rules: Sequence[AnyRule], reporter: BuildReporter, threads: int) -> None:
+    maker = TaskMaker(build)
+    control = TaskControl(maker.tasks_for(rules))
+    control.selected_tasks = [rule.name for rule in rules]
     saved = _Dependency(
-        dependency.JsonDB,
+        _StateFile,
         str(state.state_file(build.folder)),
         checker_cls=lambda: MD5Checker(build.project.root),
         codec_cls=state.CheckedCodec,
     )
     try:
-        MThreadRunner(saved, reporter, continue_=True, num_process=threads).run_all(control.task_dispatcher())
+        _Runner(build, saved, reporter, threads).run_all(control.task_dispatcher())
     except OSError as error:
         build.report(error)
-    result = build.finish(lambda: state.read_outcomes(build.folder))
-    if misuse := reporter.misuse:
-        raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
-    return result

@@ -11,21 +11,44 @@ from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.outcomes import Outcome
 from rocdl_build.digests import digest
 
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def state_file(folder: BuildFolder) -> Path:
     return folder.state / "doit.json"
 
 
+class _Tasks(dict[str, Any]):
+    """Each task's state stays text until it is asked for, so that a build pays only for its own tasks."""
+
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(state := super().__getitem__(name), str):
+            state = self[name] = json.loads(state)
+        return state
+
+
 class CheckedCodec:
-    """doit's own JSON behind a checksum. It is ASCII, since doit opens the file in the locale's encoding."""
+    """A checksum, and then each task's name and state in JSON.
 
-    def encode(self, data: Any) -> str:
-        text = json.dumps(data, separators=(",", ":"))
-        return f"{digest(text.encode())}\n{text}"
+    It is ASCII, since doit opens the file in the locale's encoding.
+    """
 
-    def decode(self, content: str) -> Any:
+    def encode(self, data: dict[str, Any]) -> str:
+        states = [state if isinstance(state, str) else _as_json(state) for state in data.values()]
+        text = "\n".join([_as_json(list(data)), *states])
+        return f"{_checksum(text)}\n{text}"
+
+    def decode(self, content: str) -> dict[str, Any]:
         check, _, text = content.partition("\n")
-        return json.loads(text) if digest(text.encode()) == check else {}
+        if _checksum(text) != check:
+            return {}
+        names, *states = text.split("\n")
+        return _Tasks(zip(json.loads(names), states, strict=True))
+
+
+def _checksum(text: str) -> str:
+    """With a mark, since an earlier release has another layout behind a bare digest."""
+    return f"lines {digest(text.encode())}"
 
 
 def discard_if_unreadable(folder: BuildFolder) -> None:
@@ -46,4 +69,4 @@ def read_outcomes(folder: BuildFolder) -> dict[str, Outcome]:
         state = CheckedCodec().decode(state_file(folder).read_text("ascii"))
     except (OSError, UnicodeDecodeError):
         return {}
-    return {name: saved for name, task in state.items() if (saved := saved_outcome(task.get("_values_:")))}
+    return {name: saved for name in list(state) if (saved := saved_outcome(state[name].get("_values_:")))}

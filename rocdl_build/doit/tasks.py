@@ -72,6 +72,13 @@ class TaskMaker:
         for group, names in members.items():
             yield Task(group, None, task_dep=names, has_subtask=True, doc=summaries[group])
 
+    def tasks_for(self, rules: Sequence[AnyRule]) -> list[Task]:
+        """Only these, for a run without a dodo.py. A parent that is not among them must be up to date."""
+        tasks = [self._task(rule, (), ()) for rule in rules]
+        for task in tasks:
+            task.task_dep = [name for name in task.task_dep if name in self._made]
+        return tasks
+
     def output_path(self, name: str) -> str:
         return name if self._folder == "." else f"{self._folder}/{name}"
 

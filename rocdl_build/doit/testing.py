@@ -19,24 +19,29 @@ def run_tests(
 ) -> tuple[BuildResult, list[TestResult]]:
     """Raises ConfigError."""
     with contextlib.closing(Build(project, options, listener)) as build:
-        # One shard may have nothing to run, so it is the whole selection that must.
-        of_all_shards = replace(selection, shard=None).tests(build.graph, on)
-        if not project.tests:
-            raise ConfigError('the project has no tests; add a [test.KERNEL] with check = "checks.py:function"')
-        if not of_all_shards:
-            raise ConfigError("no test is for these kernels and chips")
-        if missing := [error for rule in of_all_shards for error in rule.test.missing.values()]:
-            raise missing[0]
-        refused = _refused_by_gpu({rule.target_id for rule in of_all_shards}) if on == "gpu" else {}
-        tests = selection.tests(build.graph, on)
-        built = run_goals(build, [rule for rule in tests if rule.target_id not in refused])
-        skipped = {
-            rule.name: TestResult.of(rule, "skipped", [Diagnostic("warning", refused[rule.target_id])])
-            for rule in tests
-            if rule.target_id in refused
-        }
-        results = build.test_results | skipped
-        return built, [results[rule.name] for rule in tests if rule.name in results]
+        return run_tests_of(build, selection, on)
+
+
+def run_tests_of(build: Build, selection: Selection, on: str) -> tuple[BuildResult, list[TestResult]]:
+    """Raises ConfigError."""
+    # One shard may have nothing to run, so it is the whole selection that must.
+    of_all_shards = replace(selection, shard=None).tests(build.graph, on)
+    if not build.project.tests:
+        raise ConfigError('the project has no tests; add a [test.KERNEL] with check = "checks.py:function"')
+    if not of_all_shards:
+        raise ConfigError("no test is for these kernels and chips")
+    if missing := [error for rule in of_all_shards for error in rule.test.missing.values()]:
+        raise missing[0]
+    refused = _refused_by_gpu({rule.target_id for rule in of_all_shards}) if on == "gpu" else {}
+    tests = selection.tests(build.graph, on)
+    built = run_goals(build, [rule for rule in tests if rule.target_id not in refused])
+    skipped = {
+        rule.name: TestResult.of(rule, "skipped", [Diagnostic("warning", refused[rule.target_id])])
+        for rule in tests
+        if rule.target_id in refused
+    }
+    results = build.test_results | skipped
+    return built, [results[rule.name] for rule in tests if rule.name in results]
 
 
 def _refused_by_gpu(targets: Collection[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Where jobs run. An executor knows of no build, so one can serve many."""
 
+from collections.abc import Callable
 from typing import Protocol, TypeVar, cast
 
 from rocdl_build.protocol import Answer, Failure, Job, JobFailed, Reply, Result
@@ -16,6 +17,9 @@ class Executor(Protocol):
 
     def answer(self, job: Job[Result], timeout: float) -> Answer:
         """Any thread may call it. Raises ConfigError if this machine cannot run jobs."""
+
+    def drop(self, is_useless: Callable[[Job[Result]], bool]) -> None:
+        """Starts no further job, and may stop the useless ones among those that run. Any thread may call it."""
 
     def take_warnings(self) -> list[str]:
         """What it has had to say since it was last asked."""

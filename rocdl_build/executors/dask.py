@@ -7,6 +7,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,9 @@ class DaskExecutor:
         except Exception as error:
             cause = str(error) if isinstance(error, ConnectionError) else f"{type(error).__name__}: {error}"
             return Failure((Diagnostic("error", f"the cluster could not run the job: {cause[:300]}"),), cause="machine")
+
+    def drop(self, is_useless: Callable[[Job[Result]], bool]) -> None:
+        pass  # a job that has been sent runs to its end
 
     def take_warnings(self) -> list[str]:
         warnings, self._warnings = self._warnings, []

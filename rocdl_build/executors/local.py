@@ -6,11 +6,13 @@ import shutil
 import signal
 import subprocess
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from rocdl_build.errors import Diagnostic
 from rocdl_build.executors import R, run, scratch
 from rocdl_build.executors.process import WorkerProcess
+from rocdl_build.executors.spares import Spares
 from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
 from rocdl_build.spec.formats import ToolchainTable
 from rocdl_build.spec.origin import Origin
@@ -20,16 +22,19 @@ _STOPPED = Failure((Diagnostic("error", "the build was stopped"),), cause="machi
 
 
 class LocalExecutor:
-    def __init__(self, toolchain: Toolchain, size: int) -> None:
-        self._toolchain, self.size = toolchain, size
+    def __init__(self, toolchain: Toolchain, size: int, spares: Spares | None = None, identity: str = "") -> None:
+        """Workers come from `spares` and go back there, as long as the toolchain has this `identity`."""
+        self._toolchain, self.size, self._spares, self._identity = toolchain, size, spares, identity
+        self._idle: list[WorkerProcess]
         self._reset()
+        self._idle += spares.take(toolchain, identity) if spares else []
 
     def _reset(self) -> None:
         self._pid = os.getpid()
         self._slots = threading.Semaphore(self.size)
         self._lock = threading.Lock()
-        self._idle: list[WorkerProcess] = []
-        self._busy: set[WorkerProcess] = set()
+        self._idle = []
+        self._busy: dict[WorkerProcess, Job[Result]] = {}
         self._is_closed = False
 
     def warm_up(self) -> None:
@@ -52,18 +57,25 @@ class LocalExecutor:
             if self._is_closed:
                 return _STOPPED
             worker = self._idle.pop() if self._idle else WorkerProcess(self._toolchain)
-            self._busy.add(worker)
+            self._busy[worker] = job
         try:
             answer = worker.run(job, timeout)
         except (EOFError, BrokenPipeError, TimeoutError) as error:
             with self._lock:
-                self._busy.discard(worker)
+                del self._busy[worker]
             failure = _last_words(worker, timeout if isinstance(error, TimeoutError) else None)
             return _STOPPED if self._is_closed else failure
         with self._lock:
-            self._busy.discard(worker)
+            del self._busy[worker]
             self._idle.append(worker)
         return answer
+
+    def drop(self, is_useless: Callable[[Job[Result]], bool]) -> None:
+        with self._lock:
+            self._is_closed = True
+            for worker, job in self._busy.items():
+                if is_useless(job):
+                    worker.kill()
 
     def take_warnings(self) -> list[str]:
         return []
@@ -74,6 +86,9 @@ class LocalExecutor:
             for worker in self._busy:
                 worker.kill()
                 shutil.rmtree(worker.folder, ignore_errors=True)
+            if self._spares:
+                self._spares.give_back(self._idle, self._toolchain, self._identity)
+                self._idle = []
             while self._idle:
                 self._idle.pop().stop()
 

@@ -22,13 +22,13 @@ _ANSWERS: msgspec.msgpack.Decoder[Answer] = msgspec.msgpack.Decoder(Answer)
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
 
 
-def _environment(toolchain: Toolchain, folder: str) -> dict[str, str]:
+def inherited_environment(toolchain: Toolchain) -> dict[str, str]:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     bindings_root = toolchain.bindings_folder.rsplit("/", toolchain.bindings.count(".") + 1)[0]
     given = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(":") if path]
     # A site-packages folder is found anyway, and ahead of the standard library it could shadow that.
     roots = [root for root in (str(shipped.PACKAGE.parent), bindings_root) if not root.endswith("-packages")]
-    fixed = {"LC_ALL": "C", "PYTHONUTF8": "1", "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TMPDIR": folder}
+    fixed = {"LC_ALL": "C", "PYTHONUTF8": "1", "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
     return environment | fixed | {"PYTHONPATH": ":".join([*roots, *given])}
 
 
@@ -44,11 +44,15 @@ class WorkerProcess:
             stderr=self.errors,
             bufsize=0,
             cwd=self.folder,
-            env=_environment(toolchain, self.folder),
+            env=inherited_environment(toolchain) | {"TMPDIR": self.folder},
             pass_fds=[theirs],
             start_new_session=True,
         )
         os.close(theirs)
+
+    def is_usable(self) -> bool:
+        """While it was idle, something may have killed it or cleaned TMPDIR."""
+        return self.process.poll() is None and os.path.exists(f"{self.folder}/stderr")
 
     def run(self, job: Job[Result], timeout: float) -> Answer:
         """Raises EOFError or BrokenPipeError if the process dies, and TimeoutError."""

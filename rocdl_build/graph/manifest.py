@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -51,27 +51,28 @@ class ManifestRule(Rule[Files]):
     def recipe(self, known: Known) -> ManifestRecipe:
         """Of whatever is known, so that it serves a failed or partial build too."""
         done = [rule for rule in self.parents if known.has(rule)]
-        pipeline_of = functools.cache(_pipeline)
-        kernels = {}
-        for each in self.kernels:
-            if all(_is_readable(source, known) for source in each.sources):
-                records = {source: self._source(source, pipeline_of, known) for source in each.sources}
-                first = records[each.targets[0].source]
-                kernels[each.kernel.name] = manifest.KernelRecord(
-                    source=first.source,
-                    pipeline=first.pipeline,
-                    link=first.link,
-                    targets={one.id: target_record(one, known) for one in each.targets if known.has(one.last)},
-                    step_inputs=_step_inputs(each, known),
-                    generator=first.generator,
-                    sources={one.id: records[one.source] for one in each.targets} if len(records) > 1 else {},
-                )
+        kernels = {
+            each.kernel.name: known.records.get(each.kernel.name) or self.record(each, known)
+            for each in self.kernels
+            if all(_is_readable(source, known) for source in each.sources)
+        }
         outputs = {name: content for rule in done for name, content in known.files(rule).items() if is_output(name)}
         return ManifestRecipe(kernels, outputs, self.toolchain, complete=len(done) == len(self.parents))
 
-    def _source(
-        self, rule: SourceRule, pipeline_of: Callable[[Pipeline], manifest.Input], known: Known
-    ) -> manifest.SourceRecord:
+    def record(self, kernel: KernelRules, known: Known) -> manifest.KernelRecord:
+        records = {source: self._source(source, known) for source in kernel.sources}
+        first = records[kernel.targets[0].source]
+        return manifest.KernelRecord(
+            source=first.source,
+            pipeline=first.pipeline,
+            link=first.link,
+            targets={one.id: target_record(one, known) for one in kernel.targets if known.has(one.last)},
+            step_inputs=_step_inputs(kernel, known),
+            generator=first.generator,
+            sources={one.id: records[one.source] for one in kernel.targets} if len(records) > 1 else {},
+        )
+
+    def _source(self, rule: SourceRule, known: Known) -> manifest.SourceRecord:
         kernel, writer, generator = rule.kernel, rule.writer, None
         if isinstance(writer, GeneratorRule):
             source = manifest.Input(writer.file, known.result(writer).text if known.has(writer) else "")
@@ -80,7 +81,7 @@ class ManifestRule(Rule[Files]):
         else:
             source = self._input(kernel.source, known)
         link = tuple(self._input(path, known) for path in kernel.link)
-        return manifest.SourceRecord(rule.folder, source, pipeline_of(kernel.pipeline), link, generator)
+        return manifest.SourceRecord(rule.folder, source, _pipeline(kernel.pipeline), link, generator)
 
     def _input(self, path: Path, known: Known) -> manifest.Input:
         name = os.path.relpath(path, self.project.root) if self.project.owns_directory else path.name
@@ -97,6 +98,7 @@ def _is_readable(source: SourceRule, known: Known) -> bool:
     return all(known.can_read(path) for rule in (*source.parents, source) for path in rule.inputs)
 
 
+@functools.lru_cache(maxsize=16)
 def _pipeline(pipeline: Pipeline) -> manifest.Input:
     return manifest.Input(pipeline.name, key_of([text.encode("utf-8", "replace") for text in pipeline.files.values()]))
 

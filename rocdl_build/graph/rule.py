@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol
 
+from rocdl_build.artifacts.manifest import KernelRecord
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.graph.recipe import R, Recipe
@@ -15,6 +16,9 @@ Read = Callable[[Digest], bytes]
 
 class Known(Protocol):
     """What a build has found out so far. Asking compiles nothing."""
+
+    # For the manifest, by kernel: those that need not be worked out again.
+    records: dict[str, KernelRecord]
 
     def has(self, rule: "AnyRule") -> bool: ...
     def result(self, rule: "Rule[R]") -> R: ...

@@ -1,6 +1,7 @@
 """Plans every kernel for every one of its targets."""
 
 import functools
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.options import DEVICE_ONLY
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.settings import Layer
+from rocdl_build.spec.step_files import find_step_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class TargetPlan:
 
 
 Matrix = dict[Kernel, tuple[TargetPlan, ...]]
+# Equal plans are one object, for as long as something holds it. So a later build need not make it again.
+_plans: "weakref.WeakValueDictionary[object, TargetPlan]" = weakref.WeakValueDictionary()
 
 
 def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]]) -> Matrix:
@@ -40,10 +44,25 @@ def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]
     def plan(pipeline: Pipeline, layers: tuple[Layer, ...], target: Target) -> TargetPlan:
         variables = resolve_variables(pipeline, layers, target)
         budget = {key: cap for layer in layers if layer.applies_to(target) for key, cap in layer.budget.items()}
-        stages = cut_stages(pipeline, order(pipeline), variables)
-        return TargetPlan(target, variables.values, variables.params, budget, stages)
+        key = (pipeline, target, variables.per_target, repr((variables.values, variables.params, budget)))
+        known = _plans.get(key)
+        if known is None or not _finds_the_same_files(known):
+            stages = cut_stages(pipeline, order(pipeline), variables)
+            known = _plans[key] = TargetPlan(target, variables.values, variables.params, budget, stages)
+        return known
 
     return {
         kernel: tuple(plan(kernel.for_target(target).pipeline, kernel.layers, target) for target in kernel.targets)
         for kernel in kernels
     }
+
+
+def _finds_the_same_files(plan: TargetPlan) -> bool:
+    """What a glob matches, and which program is on PATH, can change. Raises ConfigError."""
+    for stage in plan.stages:
+        for files in stage.files:
+            action = next(action for action in stage.actions if action.name == files.step.name)
+            now = find_step_files(files.step, action.what, action.inputs)
+            if (now.program, list(now.by_name.items())) != (files.program, list(files.by_name.items())):
+                return False
+    return True

@@ -47,6 +47,8 @@ class Target(msgspec.Struct, frozen=True):
 
     @property
     def id(self) -> str:
+        if not (self.sramecc or self.xnack):
+            return self.chip.name
         return self.chip.name + "".join(f":{name}{sign}" for name, sign in self.switches.items())
 
     @property

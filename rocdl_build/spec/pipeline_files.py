@@ -1,5 +1,6 @@
 """Finds the files of a pipeline: those that it extends, and those that each of them includes."""
 
+import functools
 from pathlib import Path
 
 from rocdl_build import limits
@@ -24,16 +25,25 @@ def find_pipeline(name: str, folder: Path, origin: Origin) -> Path:
 
 def read_generations(path: Path) -> list[Generation]:
     """One for each file of the `extends` chain, oldest first."""
-    paths, chain = [path], [read_toml(path, PipelineFile)]
+    paths, chain = [path], [_read(path)]
     while (name := chain[-1][0].extends) is not None:
         origin = chain[-1][1] / "extends"
         parent = find_pipeline(name, paths[-1].parent, origin)
         _check_chain(paths, parent, "extend", origin)
         paths.append(parent)
-        chain.append(read_toml(parent, PipelineFile))
+        chain.append(_read(parent))
     included: set[Path] = set()
     pairs = zip(reversed(paths), reversed(chain), strict=True)
     return [_with_includes(file, origin, [path], included) for path, (file, origin) in pairs]
+
+
+def _read(path: Path) -> tuple[PipelineFile, Origin]:
+    return _read_shipped(path) if shipped.owns(path) else read_toml(path, PipelineFile)
+
+
+@functools.cache
+def _read_shipped(path: Path) -> tuple[PipelineFile, Origin]:
+    return read_toml(path, PipelineFile)
 
 
 def _with_includes(file: PipelineFile, origin: Origin, paths: list[Path], included: set[Path]) -> Generation:
@@ -45,7 +55,7 @@ def _with_includes(file: PipelineFile, origin: Origin, paths: list[Path], includ
         if path in included:
             continue
         included.add(path)
-        fragment, fragment_origin = read_toml(path, PipelineFile)
+        fragment, fragment_origin = _read(path)
         if fragment.extends is not None:
             raise (fragment_origin / "extends").error(f"an included file cannot extend; put this in {paths[0].name}")
         generation += _with_includes(fragment, fragment_origin, [*paths, path], included)

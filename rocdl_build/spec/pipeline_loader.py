@@ -2,6 +2,7 @@
 
 import os
 import re
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,8 +17,23 @@ from rocdl_build.spec.pipeline import GROUP_PREFIX, PLAIN_NAME, Group, Pipeline,
 from rocdl_build.spec.pipeline_drafts import EDGES, Draft, Drafts
 from rocdl_build.spec.pipeline_files import read_generations
 
+# The last one from each file, for as long as something holds it.
+_loaded: "weakref.WeakValueDictionary[Path, Pipeline]" = weakref.WeakValueDictionary()
+
 
 def load_pipeline(path: Path) -> Pipeline:
+    """While its files are the same it gives the same object, so that what was planned from that stays valid."""
+    last = _loaded.get(path)
+    if last is not None and last.is_shipped:
+        return last
+    pipeline = _read_pipeline(path)
+    if last is not None and list(last.files.items()) == list(pipeline.files.items()) and last.steps == pipeline.steps:
+        return last
+    _loaded[path] = pipeline
+    return pipeline
+
+
+def _read_pipeline(path: Path) -> Pipeline:
     drafts, frontend = Drafts(), "mlir"
     files: dict[Path, str] = {}
     for generation in read_generations(path):

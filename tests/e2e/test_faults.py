@@ -1,6 +1,7 @@
 """After any accident, the next build is right."""
 
 import contextlib
+import functools
 import os
 import random
 import resource
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 from servers import wait_until
 from support import COMMAND, DOIT, ROOT, Workspace, case, kernel, scale, tool, tree
+from watching import HANDED_OVER, watching
 
 MANY_OPS = "%v0 = memref.load %data[%t] : memref<?xf32>\n"
 MANY_OPS += "".join(f"%v{n + 1} = math.tanh %v{n} : f32\n" for n in range(100))
@@ -133,6 +135,17 @@ def damage(rng, path):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, seed):
+    check_random_history(space, tmp_path, seed, [space.build, space.doit])
+
+
+@pytest.mark.parametrize("seed", range(6, 8))
+def test_incremental_equals_clean_through_a_watch(space, tmp_path, seed):
+    """The watch builds while the files are edited and damaged."""
+    with watching(space.project(x=scale())):
+        check_random_history(space, tmp_path, seed, [functools.partial(space.build, command=HANDED_OVER)])
+
+
+def check_random_history(space, tmp_path, seed, builders):
     rng, cache = random.Random(seed), tmp_path / "cache"
 
     def edit_source():
@@ -172,12 +185,14 @@ def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, se
         space.write("p.toml", "\n".join(['extends = "rocdl"', *rng.sample(tables, rng.randint(0, 2))]))
 
     def damage_cache():
-        for path in sorted(cache.glob("v1/*/*")):
+        for path in sorted(cache.glob("v1/*/[!.]*")):
             rng.choice([lambda path: damage(rng, path), Path.unlink, Path.stat])(path)
 
     def lose_outputs():
-        for name in tree(space.out):
-            rng.choice([Path.unlink, Path.stat, Path.stat])(space.out / name)
+        # A watch may be removing files too.
+        with contextlib.suppress(FileNotFoundError):
+            for name in tree(space.out):
+                rng.choice([Path.unlink, Path.stat, Path.stat])(space.out / name)
 
     def damage_state():
         if (path := space.out / ".rocdl-build/doit.json").exists():
@@ -213,7 +228,7 @@ def test_incremental_equals_clean_after_any_edits_and_faults(space, tmp_path, se
         history = rng.choices(events, k=5)
         for event in history:
             event()
-        rng.choice([space.build, space.doit])(status=None)
+        rng.choice(builders)(status=None)
         assert tree(space.out) == space.clean_build(tmp_path / f"clean{step}"), [each.__name__ for each in history]
 
 

@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     running.add_arguments(parser)
 
 
+def selection_of(arguments: argparse.Namespace) -> Selection:
+    return Selection((*arguments.kernel,), (*arguments.chip,), arguments.shard, arguments.until)
+
+
 def run(arguments: argparse.Namespace) -> int:
-    selection = Selection((*arguments.kernel,), (*arguments.chip,), arguments.shard, arguments.until)
-    return running.run_build(shared.project_of(arguments), arguments, selection)
+    return running.run_build(shared.project_of(arguments), arguments, selection_of(arguments))

@@ -73,7 +73,7 @@ def _name_of_source(arguments: argparse.Namespace) -> str:
 
 def _build(project: ProjectSpec, arguments: argparse.Namespace) -> bool:
     """A log gets no progress lines, so that a run with nothing to say says nothing."""
-    with running.progress() as progress:
+    with running.progress(arguments) as progress:
         listener = progress if is_terminal(sys.stderr) else Listener()
         result = running.build(project, arguments, Selection(), listener)
     print_diagnostics(result.diagnostics)

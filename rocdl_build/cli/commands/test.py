@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ConfigError("--on gpu tests on this machine's GPU, so it cannot be used with --cluster")
     project = shared.project_of(arguments)
     selection = Selection((*arguments.kernel,), (*arguments.chip,), arguments.shard)
-    with running.progress() as listener:
+    with running.progress(arguments) as listener:
         built, results = run_tests(project, running.options_of(arguments), selection, arguments.on, listener)
     print_diagnostics(built.diagnostics)
     if arguments.junit:
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     running.write_summary(built, arguments, {"tests": results})
     if not arguments.json:
         _print_matrix(project, results)
-        print(f"{_tally(results)} on the {'GPU' if arguments.on == 'gpu' else 'simulator'} ({built.seconds:.1f} s)")
+        print(f"{tally(results)} on the {'GPU' if arguments.on == 'gpu' else 'simulator'} ({built.seconds:.1f} s)")
     return 0 if built.ok else 1
 
 
@@ -56,7 +56,7 @@ def _print_matrix(project: ProjectSpec, results: list[TestResult]) -> None:
         print_table(["kernel", "test", *columns], table)
 
 
-def _tally(results: list[TestResult]) -> str:
+def tally(results: list[TestResult]) -> str:
     if not results:
         return "this shard has no test to run"
     parts = []

@@ -1,22 +1,37 @@
-import contextlib
-
+import pytest
 from support import scale
 
-from rocdl_build.build.selection import Selection
-from rocdl_build.build.services import RunOptions
-from rocdl_build.doit.runner import run_build
+import rocdl_build
 from rocdl_build.executors import local
-from rocdl_build.spec.project import find_project_file, load_project
 
 
-def test_one_worker_serves_several_builds(space, monkeypatch):
-    started, start = [], local.WorkerProcess
-    monkeypatch.setattr(local, "WorkerProcess", lambda toolchain: started.append(toolchain) or start(toolchain))
-    space.project(k=scale())
-    project = load_project(find_project_file(None))
-    with contextlib.closing(local.LocalExecutor(project.toolchain, 1)) as executor:
-        for factor in ("2.0", "3.0"):
-            space.project(k=scale(factor))
-            result = run_build(project, RunOptions(executor=executor), Selection())
-            assert result.ok and result.codegen_runs == 2
-    assert len(started) == 1
+@pytest.fixture
+def started(monkeypatch):
+    workers, start = [], local.WorkerProcess
+    monkeypatch.setattr(local, "WorkerProcess", lambda toolchain: workers.append(start(toolchain)) or workers[-1])
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: {0})
+    return workers
+
+
+def test_one_warm_worker_serves_many_calls_and_gives_the_same_bytes(space, started, tmp_path, monkeypatch):
+    space.project(k=scale("5.0"))
+    with rocdl_build.warm_workers():
+        warm = [rocdl_build.compile_string(scale(factor), ["gfx942"]) for factor in ("2.0", "3.0")]
+        with pytest.raises(rocdl_build.BuildError):
+            rocdl_build.compile_string("nonsense", ["gfx942"])
+        assert rocdl_build.load_project().build().codegen_runs == 2
+        assert len(started) == 1 and started[0].process.poll() is None
+    assert started[0].process.poll() is not None
+    monkeypatch.setenv("ROCDL_BUILD_CACHE", str(tmp_path / "other"))
+    assert warm[0] != warm[1] == rocdl_build.compile_string(scale("3.0"), ["gfx942"])
+
+
+def test_a_warm_worker_is_replaced_when_it_has_died_or_its_environment_is_another(started, monkeypatch):
+    with rocdl_build.warm_workers():
+        rocdl_build.compile_string(scale(), ["gfx942"])
+        started[0].kill()
+        started[0].process.wait()
+        rocdl_build.compile_string(scale("3.0"), ["gfx942"])
+        monkeypatch.setenv("LD_LIBRARY_PATH", "/nowhere")
+        rocdl_build.compile_string(scale("4.0"), ["gfx942"])
+        assert [worker.process.poll() is None for worker in started] == [False, False, True]

@@ -1,0 +1,1 @@
+"""`rocdl-build watch`, and how `build` hands it the work."""
