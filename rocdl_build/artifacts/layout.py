@@ -1,6 +1,7 @@
 """What a build folder holds that is no output: the build's own state, and what running a kernel needs."""
 
 STATE_FOLDER = ".rocdl-build"
+TASKS_FILE = f"{STATE_FOLDER}/doit.json"
 # These follow the source's line numbers, so as outputs they would change with every comment.
 RUN_FOLDER = f"{STATE_FOLDER}/run/"
 

@@ -23,7 +23,7 @@ _KERNEL_FIELDS = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Settled:
     """A kernel whose rules all succeeded."""
 
@@ -38,6 +38,8 @@ class Memory:
         self.own_identity = own_identity
         self.digests = StampedDigests()
         self._settled: dict[str, Settled] = {}
+        # With the kernels that it was made from.
+        self._manifest: tuple[list[Settled], Outcome] | None = None
         self._setting: object = None
         self._state: object = None
 
@@ -46,7 +48,7 @@ class Memory:
         if setting != self._setting or self._settled.keys() - kernels.keys():
             self.digests.clear()  # or it would grow with every file that there ever was
         if (setting, state) != (self._setting, self._state):
-            self._settled = {}
+            self._settled, self._manifest = {}, None
         self._settled = {name: each for name, each in self._settled.items() if name in kernels}
         self._setting, self._state = setting, None
 
@@ -59,6 +61,15 @@ class Memory:
             return None
         self._settled[kernel] = settled
         return settled
+
+    def recall_manifest(self, kernels: list[Settled], folder: BuildFolder) -> Outcome | None:
+        last, self._manifest = self._manifest, None
+        if last is None or last[0] != kernels or folder.needs_sweep or any(folder.damaged(last[1].files)):
+            return None
+        return last[1]
+
+    def keep_manifest(self, kernels: list[Settled], outcome: Outcome) -> None:
+        self._manifest = kernels, outcome
 
     def end(self, state: object, settled: Mapping[str, Settled]) -> None:
         self._state = state

@@ -27,10 +27,15 @@ def recalled(build: Build, rules: Sequence[AnyRule], state_file: Path) -> Iterat
             build.adopt(rule, each.outcomes)
     if graph.manifest in rules:
         known.records = {name: each.record for name, each in settled.items()}
+        outcome = memory.recall_manifest([settled[name] for name in graph.kernels if name in settled], build.folder)
+        if outcome and len(settled) == len(graph.kernels):
+            build.adopt(graph.manifest, {graph.manifest.name: outcome})
     yield [rule for rule in rules if not known.has(rule)]
     for name in names - settled.keys():
         own = graph.by_kernel[name]
         if (signature := signatures[name]) is not None and all(map(known.has, own)):
             outcomes = {each.name: known.by_name[each.name] for rule in own for each in (*rule.spawn(known), rule)}
             settled[name] = Settled(signature, outcomes, graph.manifest.record(graph.kernels[name], known))
+    if known.has(graph.manifest) and len(settled) == len(graph.kernels):
+        memory.keep_manifest([settled[name] for name in graph.kernels], known.by_name[graph.manifest.name])
     memory.end(file_digest(str(state_file)), settled)

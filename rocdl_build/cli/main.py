@@ -49,6 +49,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(unknown("command", arguments[0], COMMANDS))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
+        if arguments and arguments[0] in COMMANDS and arguments[0] != name:
+            continue
         # No abbreviations: a later flag would break the scripts that use them.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if list(arguments[:1]) == [name]:  # only the chosen command's imports are paid for

@@ -6,6 +6,7 @@ import dataclasses
 import sys
 from collections.abc import Iterator
 
+from rocdl_build.build.head_start import head_start
 from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
@@ -13,7 +14,6 @@ from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import standard_input
 from rocdl_build.cli.output import as_json, counted, is_terminal, print_diagnostics
 from rocdl_build.cli.progress import BarListener, LogListener
-from rocdl_build.doit import runner
 from rocdl_build.files import shown
 from rocdl_build.spec.project import ProjectSpec
 
@@ -77,7 +77,10 @@ def write_summary(result: BuildResult, arguments: argparse.Namespace, more: dict
 
 
 def build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection, listener: Listener) -> BuildResult:
-    result = runner.run_build(project, options_of(arguments), selection, listener)
+    with head_start(project, options_of(arguments)) as options:
+        from rocdl_build.doit.runner import run_build  # the workers load meanwhile
+
+        result = run_build(project, options, selection, listener)
     return dataclasses.replace(result, diagnostics=standard_input.renamed(result.diagnostics))
 
 

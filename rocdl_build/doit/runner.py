@@ -69,6 +69,8 @@ class _StateFile(dependency.JsonDB):  # type: ignore[misc]
     def dump(self) -> None:
         if self._has_changed:
             super().dump()
+        elif os.path.exists(self.name):
+            os.utime(self.name)  # its time tells the next build whether to start workers early
 
 
 class _Runner(MThreadRunner):  # type: ignore[misc]
@@ -98,7 +100,8 @@ def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
     build.listener.started(len(rules))
     reporter = BuildReporter(build)
     with recalled(build, rules, state.state_file(build.folder)) as open_rules:
-        _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads)
+        if open_rules:
+            _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads)
     if build.is_dropped:
         raise Dropped
     result = build.finish(lambda: state.read_outcomes(build.folder))

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from rocdl_build.artifacts.layout import TASKS_FILE
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.outcomes import Outcome
 from rocdl_build.digests import digest
@@ -15,7 +16,7 @@ _as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def state_file(folder: BuildFolder) -> Path:
-    return folder.state / "doit.json"
+    return folder.path / TASKS_FILE
 
 
 class _Tasks(dict[str, Any]):

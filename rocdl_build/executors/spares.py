@@ -14,6 +14,11 @@ class Spares:
         self._purpose: object = None
         self._pid, self._is_closed = os.getpid(), False
 
+    def start(self, toolchain: Toolchain, count: int) -> None:
+        """For a build that is about to come, and that will find out the toolchain's identity."""
+        self._idle += [WorkerProcess(toolchain) for _ in range(count)]
+        self._purpose = _purpose(toolchain, "")
+
     def take(self, toolchain: Toolchain, identity: str) -> list[WorkerProcess]:
         """All that still serve. A worker has loaded its toolchain, so it must go when that or its content changes."""
         if self._pid != os.getpid():
@@ -21,7 +26,8 @@ class Spares:
         purpose = _purpose(toolchain, identity)
         with self._lock:
             workers, self._idle = self._idle, []
-            usable = [worker for worker in workers if purpose == self._purpose and worker.is_usable()]
+            suits = self._purpose in (purpose, _purpose(toolchain, ""))
+            usable = [worker for worker in workers if suits and worker.is_usable()]
             self._purpose = purpose
         for worker in workers:
             if worker not in usable:

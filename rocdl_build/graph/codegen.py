@@ -1,7 +1,7 @@
 """The rules that run LLVM's back end: one for each gpu module and target."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -84,6 +84,8 @@ class BackEnd:
     # The stage that starts with it.
     stage: Stage
     plan: TargetPlan
+    # By the gpu modules' names. They are asked for many times.
+    _codegen_rules: dict[tuple[str, ...], list["ModuleRule[Compiled]"]] = field(default_factory=dict, repr=False)
 
     @property
     def folder(self) -> str:
@@ -111,7 +113,10 @@ class BackEnd:
         ]
 
     def codegen_rules(self, known: Known) -> list["ModuleRule[Compiled]"]:
-        return self.rules(CodegenRule, "codegen", known)
+        modules = tuple(known.result(self.before).device_modules)
+        if modules not in self._codegen_rules:
+            self._codegen_rules[modules] = self.rules(CodegenRule, "codegen", known)
+        return self._codegen_rules[modules]
 
     def compiled(self, known: Known) -> dict[str, Compiled]:
         """By gpu module."""

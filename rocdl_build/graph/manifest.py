@@ -93,6 +93,9 @@ class ManifestRule(Rule[Files]):
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [MANIFEST_FILE]
 
+    def depends_on(self, file: str) -> bool:
+        return not file.endswith(".mlir")  # the recipe has their digests, and doit would read them all again
+
 
 def _is_readable(source: SourceRule, known: Known) -> bool:
     return all(known.can_read(path) for rule in (*source.parents, source) for path in rule.inputs)

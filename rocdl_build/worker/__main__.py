@@ -1,5 +1,6 @@
 """A worker process: reads jobs from one pipe and writes answers to another, until its executor closes."""
 
+import gc
 import os
 import resource
 import signal
@@ -15,6 +16,8 @@ from rocdl_build.worker.lifeline import die_with_parent
 
 # A context never frees an attribute, and code objects are attributes.
 JOBS_PER_CONTEXT = 100
+# Python's default of 700 would spend much of a worker's start on looking for garbage among its imports.
+_OBJECTS_PER_COLLECTION = 50_000
 # Not 0, which is what a rewrite that ends its process would most likely give.
 _ANSWERED = 77
 
@@ -38,6 +41,7 @@ def in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:
 
 def serve(lifeline: int, toolchain: Toolchain) -> None:
     die_with_parent(lifeline)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Whatever a pass or rewrite prints must not land between our messages.
@@ -67,6 +71,7 @@ def serve(lifeline: int, toolchain: Toolchain) -> None:
         answer(job)
         if (uses := uses + 1) % JOBS_PER_CONTEXT == 0:
             context = dispatch.new_context()
+            gc.collect()  # cycles of a few Python objects can hold on to the old one
 
 
 serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain))

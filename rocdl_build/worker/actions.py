@@ -6,6 +6,7 @@ or an edit to the host would reach the back end.
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from rocdl_build.plan.stages import Action
@@ -23,19 +24,19 @@ def run_actions(
     top: Op, actions: Sequence[Action], surroundings: Mapping[str, Surroundings], log: Log
 ) -> Iterator[Action]:
     """Yields each action that was not skipped, once it has run."""
-    contents: dict[Op, set[str]] = {}
+    contents: dict[Op, frozenset[str]] = {}
     for action in actions:
-        step = dataclasses.replace(steps.load(action), surroundings=surroundings.get(action.name, Surroundings()))
-        parts = [top, *ops.children(top, _GPU_MODULE)]
-        conditions = [patterns for patterns in (action.needs, step.triggers()) if patterns]
-        if conditions:
-            contents = contents or _contents(top, parts)
-            parts = [part for part in parts if all(ops.matching(contents[part], each) for each in conditions)]
+        if conditions := steps.conditions(action):
+            contents = contents or _contents(top)
+            parts = [part for part, names in contents.items() if all(_has_any(names, each) for each in conditions)]
+        else:
+            parts = [top, *ops.children(top, _GPU_MODULE)]
         anchors = _anchors(top, parts, action.nest)
         if not anchors:
             if not conditions:
                 _warn_if_misplaced(top, action, log)
             continue
+        step = dataclasses.replace(steps.load(action), surroundings=surroundings.get(action.name, Surroundings()))
         is_shielded = step.is_local and not action.nest
         idle = [module for module in ops.children(top, _GPU_MODULE) if is_shielded and module not in parts]
         shown = printing.kept(action.name, log) if action.is_users else contextlib.nullcontext()
@@ -47,11 +48,16 @@ def run_actions(
         yield action
 
 
-def _contents(top: Op, parts: Sequence[Op]) -> dict[Op, set[str]]:
+@functools.lru_cache(maxsize=4096)
+def _has_any(names: frozenset[str], patterns: tuple[str, ...]) -> bool:
+    return bool(ops.matching(names, patterns))
+
+
+def _contents(top: Op) -> dict[Op, frozenset[str]]:
     """A step that needs an op which only the host can have must mean the host's, wherever the step runs."""
-    contents = {part: _op_names(part) for part in parts}
+    contents = {part: _op_names(part) for part in (top, *ops.children(top, _GPU_MODULE))}
     of_host = contents[top].intersection(shipped.mlir_facts()["host-only"])
-    return {part: names | of_host for part, names in contents.items()}
+    return {part: frozenset(names | of_host) for part, names in contents.items()}
 
 
 def _op_names(part: Op) -> set[str]:

@@ -8,7 +8,8 @@ from types import ModuleType
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
-from rocdl_build.protocol import Answer, AnyJob, Failure, Job, Reply, Result, StageJob
+from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob
+from rocdl_build.spec import shipped
 from rocdl_build.worker import steps
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal
@@ -29,9 +30,12 @@ def import_code_for(job: AnyJob) -> None:
     """So that not every fork imports it again. If it fails, so will the job, which reports it."""
     with contextlib.suppress(Exception):
         job_module(job)
+        shipped.mlir_facts()
+        if isinstance(job, ParseJob):
+            shipped.table("data/older-syntax")
         if isinstance(job, StageJob):
             for action in job.actions:
-                steps.load(action).triggers()
+                steps.conditions(action)
 
 
 def run_job(job: AnyJob, context: ir.Context) -> Answer:

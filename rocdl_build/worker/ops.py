@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import glob
 import io
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -46,7 +47,12 @@ def find(root: Op, *names: str) -> list[Op]:
 
 def matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
     distinct = set(names)
-    return {name for pattern in patterns for name in fnmatch.filter(distinct, pattern)}
+    return {
+        name
+        for pattern in patterns
+        # fnmatch would compile a regular expression even for a plain name.
+        for name in (fnmatch.filter(distinct, pattern) if glob.has_magic(pattern) else distinct & {pattern})
+    }
 
 
 def is_registered(name: str) -> bool:
@@ -94,7 +100,16 @@ def has_body(function: Op) -> bool:
 
 
 def children(op: Op, name: str = "") -> list[Op]:
-    ops = [child.operation for region in regions(op) for block in region.blocks for child in block.operations]
+    """By a walk, since going through a block makes the bindings import the Python classes of each op's dialect."""
+    seen: list[Op] = []
+    advance, skip = ir.WalkResult.ADVANCE, ir.WalkResult.SKIP
+
+    def visit(each: Op) -> ir.WalkResult:
+        seen.append(each)
+        return advance if len(seen) == 1 else skip
+
+    op.walk(visit, ir.WalkOrder.PRE_ORDER)
+    ops = seen[1:]
     return [child for child in ops if child.name == name] if name else ops
 
 

@@ -1,0 +1,44 @@
+"""Starts workers ahead of a build that will most likely need them. A wrong guess costs only time."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+
+from rocdl_build.artifacts.layout import TASKS_FILE
+from rocdl_build.build.services import RunOptions
+from rocdl_build.cache.store import LAYOUT, default_folder
+from rocdl_build.errors import ConfigError
+from rocdl_build.spec.project import ProjectSpec
+
+# One edited kernel seldom keeps more of them busy.
+_MOST_WORKERS = 8
+
+
+@contextlib.contextmanager
+def head_start(project: ProjectSpec, options: RunOptions) -> Iterator[RunOptions]:
+    """Gives the options to build with."""
+    if options.cluster or not _expects_jobs(project, options):
+        yield options
+        return
+    from rocdl_build.executors.spares import Spares
+
+    cores = len(os.sched_getaffinity(0))
+    with contextlib.closing(Spares()) as spares:
+        with contextlib.suppress(ConfigError):  # the build reports it, if it does need a worker
+            spares.start(project.toolchain, min(options.jobs or cores, cores, _MOST_WORKERS))
+        yield dataclasses.replace(options, spares=spares)
+
+
+def _expects_jobs(project: ProjectSpec, options: RunOptions) -> bool:
+    """If a source is newer than the last build, or there is nothing that a result could come from."""
+    if not options.use_cache:
+        return True
+    try:
+        last_build = os.stat(project.directory / TASKS_FILE).st_mtime
+    except OSError:
+        has_remote = options.remote or project.cache.remote or os.environ.get("ROCDL_BUILD_REMOTE_CACHE")
+        return not (has_remote or os.path.isdir((options.cache or default_folder()) / LAYOUT))
+    with contextlib.suppress(OSError):
+        return any(os.stat(each.source).st_mtime > last_build for each in project.kernels if each.generator is None)
+    return False
