@@ -47,7 +47,8 @@ def warm_workers() -> Iterator[None]:
 
 def _run_build(project: spec.ProjectSpec, jobs: int | None, selection: Selection) -> BuildResult:
     warmth = next(iter(_warm), None)
-    with contextlib.closing(Build(project, RunOptions(jobs=jobs, spares=warmth.spares if warmth else None))) as build:
+    options = RunOptions(jobs=jobs, spares=warmth.spares if warmth else None)
+    with contextlib.closing(Build(project, options, only=selection.kernels_of(project))) as build:
         if warmth:
             warmth.last_graph = build.graph
         return run_goals(build, selection.goals(build.graph))

@@ -22,8 +22,11 @@ def located(name: Path | str, folder: Path | None = None) -> Path:
 
     `..` leaves the folder that a symlink leads to, as it does for the kernel. Other symlinks keep their names.
     """
+    whole = Path(folder or "", os.path.expanduser(name)).absolute()
+    if ".." not in whole.parts and whole.root == "/":
+        return whole
     path = Path("/")
-    for part in Path(folder or "", os.path.expanduser(name)).absolute().parts[1:]:
+    for part in whole.parts[1:]:
         path = Path(os.path.realpath(path)).parent if part == ".." else path / part
     return path
 

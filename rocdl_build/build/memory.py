@@ -43,9 +43,9 @@ class Memory:
         self._setting: object = None
         self._state: object = None
 
-    def begin(self, setting: object, state: object, kernels: Mapping[str, KernelRules]) -> None:
+    def begin(self, setting: object, state: object, kernels: set[str]) -> None:
         """`setting` is what holds for all rules. `state` tells whether doit's state is as the last build left it."""
-        if setting != self._setting or self._settled.keys() - kernels.keys():
+        if setting != self._setting or self._settled.keys() - kernels:
             self.digests.clear()  # or it would grow with every file that there ever was
         if (setting, state) != (self._setting, self._state):
             self._settled, self._manifest = {}, None

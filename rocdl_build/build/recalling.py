@@ -18,7 +18,7 @@ def recalled(build: Build, rules: Sequence[AnyRule], state_file: Path) -> Iterat
     if memory is None:
         yield rules
         return
-    memory.begin(build.setting, file_digest(str(state_file)), graph.kernels)
+    memory.begin(build.setting, file_digest(str(state_file)), {each.name for each in build.project.kernels})
     names = {kernel_of(rule) for rule in rules} & graph.kernels.keys()
     signatures = {name: signature_of(graph.kernels[name], graph.by_kernel[name], known) for name in names}
     settled = {name: each for name in names if (each := memory.recall(name, signatures[name], build.folder))}

@@ -5,11 +5,11 @@ import contextlib
 import itertools
 import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 import msgspec
 
-from rocdl_build.build import housekeeping, packs
+from rocdl_build.build import housekeeping, packs, unselected
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.freshness import Freshness, Standing
 from rocdl_build.build.inputs import Inputs
@@ -19,7 +19,7 @@ from rocdl_build.build.planning import check_steps, plan_graph
 from rocdl_build.build.result import SUCCESSES, BuildResult, Listener, Status
 from rocdl_build.build.services import RunOptions, Services
 from rocdl_build.build.test_results import LastResults, TestResult, result_of
-from rocdl_build.digests import digest, file_digest, key_of
+from rocdl_build.digests import Digest, digest, file_digest, key_of
 from rocdl_build.errors import Bug, BuildError, ConfigError, Diagnostic, merge_across_targets
 from rocdl_build.files import shown
 from rocdl_build.graph.graph import with_ancestors
@@ -44,7 +44,15 @@ class Dropped(BaseException):
 
 
 class Build:
-    def __init__(self, project: ProjectSpec, options: RunOptions, listener: Listener | None = None) -> None:
+    def __init__(
+        self,
+        project: ProjectSpec,
+        options: RunOptions,
+        listener: Listener | None = None,
+        only: Container[str] | None = None,
+    ) -> None:
+        """With `only`, the graph has just those kernels, and the manifest cannot be a goal."""
+        self._only = only
         self._started, self._id = time.perf_counter(), time.time_ns()
         self.listener = listener or Listener()
         self.services = Services(project, options)
@@ -74,7 +82,7 @@ class Build:
     def plan(self, project: ProjectSpec) -> None:
         """Can be called again, with further sources, until the first rule is asked about."""
         self.project = project
-        self.graph = plan_graph(project, self.services)
+        self.graph = plan_graph(project if self._only is None else project.with_only(self._only), self.services)
         check_steps(self.graph, self.services)
 
     def prepare_for(self, goals: Sequence[AnyRule]) -> None:
@@ -295,17 +303,33 @@ class Build:
         """After a failed or partial build the old manifest would be false, so it lists what is current."""
         manifest = self.graph.manifest
         is_whole = manifest.name in self._statuses or self.known.has(manifest)
-        if not self.known.has(manifest):
-            current = self.standing(read_saved()).current
-            current.by_name.pop(manifest.name, None)
-            for name, outcome in current.by_name.items():
-                self.folder.claim(name, outcome.files)
-            if is_whole:
-                housekeeping.sweep(self.folder, self.graph, current, self._spawned)
-            (self.folder.path / MANIFEST_FILE).unlink(missing_ok=True)  # so that a full disk leaves no false one
-            data = manifest.recipe(current).encode()
-            self.folder.publish(manifest.name, {MANIFEST_FILE: data}, {MANIFEST_FILE: digest(data)})
+        settings = key_of([self.project.settings, self.services.identity_key, self.services.options.dump_passes])
+        if self.known.has(manifest):
+            basis = unselected.Basis(settings, self.known.files(manifest)[MANIFEST_FILE], frozenset())
+        else:
+            basis = self._list_what_is_current(read_saved(), settings, is_whole)
+        basis.write(self.folder)
         self.folder.compact(was_swept=is_whole)
+
+    def _list_what_is_current(self, saved: Mapping[str, Outcome], settings: Digest, is_whole: bool) -> unselected.Basis:
+        graph, others = self.graph, [each for each in self.project.kernels if each.name not in self.graph.kernels]
+        entries = unselected.entries_of(others, self.project, self.folder, settings, saved) if others else {}
+        if len(entries) < len(others):
+            names = {each.name for each in self.project.kernels} - entries.keys()
+            graph = plan_graph(self.project.with_only(names), self.services)
+        current = self._freshness.standing(graph, saved, Inputs()).current
+        current.by_name.pop(graph.manifest.name, None)
+        for name, outcome in current.by_name.items():
+            self.folder.claim(name, outcome.files)
+        if is_whole:
+            housekeeping.sweep(self.folder, graph, current, self._spawned)
+        (self.folder.path / MANIFEST_FILE).unlink(missing_ok=True)  # so that a full disk leaves no false one
+        data = unselected.merged(graph.manifest.recipe(current), entries, self.project).encode()
+        content = digest(data)
+        self.folder.publish(graph.manifest.name, {MANIFEST_FILE: data}, {MANIFEST_FILE: content})
+        incomplete = {name for name, rules in graph.by_kernel.items() if not all(map(current.has, rules))}
+        incomplete |= {name for name, entry in entries.items() if not entry.is_complete}
+        return unselected.Basis(settings, content, frozenset(incomplete))
 
     def _finish_uploads(self) -> None:
         if (remote := self.services.cache.remote) is None:

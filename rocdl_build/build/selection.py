@@ -1,6 +1,6 @@
 """Which part of a project a build is for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from rocdl_build.digests import key_of
@@ -12,8 +12,9 @@ from rocdl_build.graph.source import names_input_stage
 from rocdl_build.graph.test import TestRule
 from rocdl_build.plan import cuts
 from rocdl_build.spec import chips
-from rocdl_build.spec.kernel import is_selected
+from rocdl_build.spec.kernel import Kernel, is_selected
 from rocdl_build.spec.origin import flag
+from rocdl_build.spec.project import ProjectSpec
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,23 @@ class Selection:
             targets = _of_kernels(targets, self.kernels)
         if self.chips:
             targets = _of_chips(targets, self.chips)
-        if self.shard:
-            index, count = self.shard
-            # By a hash of the names, so that adding a kernel moves no other.
-            targets = [target for target in targets if int(key_of(target.last.folder), 16) % count == index - 1]
-        return targets
+        return [target for target in targets if self._is_in_shard(target.last.folder)]
+
+    def _is_in_shard(self, folder: str) -> bool:
+        """By a hash of the names, so that adding a kernel moves no other."""
+        return self.shard is None or int(key_of(folder), 16) % self.shard[1] == self.shard[0] - 1
+
+    def kernels_of(self, project: ProjectSpec) -> set[str] | None:
+        """The only kernels that `goals` needs in its graph, or None for all. Raises ConfigError."""
+        if self.kernels:
+            return {kernel.name for kernel in _named(project.kernels, self.kernels)}
+        if self.shard is None or self.chips or self.until:
+            return None  # whether a chip or a stage is known must not depend on the shard
+        return {
+            kernel.name
+            for kernel in project.kernels
+            if any(self._is_in_shard(f"{kernel.name}/{target.folder}") for target in kernel.targets)
+        }
 
     def goals(self, graph: Graph) -> list[AnyRule]:
         if self == Selection():
@@ -52,11 +65,16 @@ class Selection:
 
 
 def _of_kernels(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:
-    known = {selector for target in targets for selector in target.kernel.selectors}
+    chosen = set(_named({target.kernel for target in targets}, names))
+    return [target for target in targets if target.kernel in chosen]
+
+
+def _named(kernels: Collection[Kernel], names: Sequence[str]) -> list[Kernel]:
+    known = {selector for kernel in kernels for selector in kernel.selectors}
     for name in names:
         if not is_selected(list(known), name):
             raise ConfigError(unknown("kernel", name, known))
-    return [target for target in targets if any(is_selected(target.kernel.selectors, name) for name in names)]
+    return [kernel for kernel in kernels if any(is_selected(kernel.selectors, name) for name in names)]
 
 
 def _of_chips(targets: Sequence[TargetRules], names: Sequence[str]) -> list[TargetRules]:

@@ -86,7 +86,7 @@ def run_build(
     project: ProjectSpec, options: RunOptions, selection: Selection, listener: Listener | None = None
 ) -> BuildResult:
     """Raises ConfigError."""
-    with contextlib.closing(Build(project, options, listener)) as build:
+    with contextlib.closing(Build(project, options, listener, selection.kernels_of(project))) as build:
         return run_goals(build, selection.goals(build.graph))
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +66,26 @@ def saved_outcome(values: dict[str, Any] | None) -> Outcome | None:
         return None  # written by another release, or by a task of the user's
 
 
-def read_outcomes(folder: BuildFolder) -> dict[str, Outcome]:
+class _Outcomes(Mapping[str, Outcome]):
+    """Each is decoded when it is asked for."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self._state = state
+
+    def __getitem__(self, name: str) -> Outcome:
+        if (saved := saved_outcome(self._state[name].get("_values_:"))) is None:
+            raise KeyError(name)
+        return saved
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._state if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def read_outcomes(folder: BuildFolder) -> Mapping[str, Outcome]:
     try:
-        state = CheckedCodec().decode(state_file(folder).read_text("ascii"))
+        return _Outcomes(CheckedCodec().decode(state_file(folder).read_text("ascii")))
     except (OSError, UnicodeDecodeError):
         return {}
-    return {name: saved for name in list(state) if (saved := saved_outcome(state[name].get("_values_:")))}

@@ -79,13 +79,9 @@ class ManifestRule(Rule[Files]):
             inputs = tuple(manifest.Input(*each) for each in writer.recipe(known).inputs.items())
             generator = manifest.GeneratorRecord(writer.command, inputs)
         else:
-            source = self._input(kernel.source, known)
-        link = tuple(self._input(path, known) for path in kernel.link)
-        return manifest.SourceRecord(rule.folder, source, _pipeline(kernel.pipeline), link, generator)
-
-    def _input(self, path: Path, known: Known) -> manifest.Input:
-        name = os.path.relpath(path, self.project.root) if self.project.owns_directory else path.name
-        return manifest.Input(name.encode("utf-8", "replace").decode(), known.input_digest(path))
+            source = input_record(kernel.source, self.project, known)
+        link = tuple(input_record(path, self.project, known) for path in kernel.link)
+        return manifest.SourceRecord(rule.folder, source, pipeline_record(kernel.pipeline), link, generator)
 
     def files(self, result: Files, known: Known) -> dict[str, Digest]:
         return result.files
@@ -97,12 +93,17 @@ class ManifestRule(Rule[Files]):
         return not file.endswith(".mlir")  # the recipe has their digests, and doit would read them all again
 
 
+def input_record(path: Path, project: ProjectSpec, known: Known) -> manifest.Input:
+    name = os.path.relpath(path, project.root) if project.owns_directory else path.name
+    return manifest.Input(name.encode("utf-8", "replace").decode(), known.input_digest(path))
+
+
 def _is_readable(source: SourceRule, known: Known) -> bool:
     return all(known.can_read(path) for rule in (*source.parents, source) for path in rule.inputs)
 
 
 @functools.lru_cache(maxsize=16)
-def _pipeline(pipeline: Pipeline) -> manifest.Input:
+def pipeline_record(pipeline: Pipeline) -> manifest.Input:
     return manifest.Input(pipeline.name, key_of([text.encode("utf-8", "replace") for text in pipeline.files.values()]))
 
 

@@ -1,11 +1,13 @@
 """Loads a project: its kernels, each with its targets, pipeline and settings."""
 
+import glob
 import os
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocdl_build import limits
+from rocdl_build.digests import Digest, digest
 from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import located, shown
 from rocdl_build.spec import settings, templates
@@ -49,6 +51,12 @@ class ProjectSpec:
     tests: tuple[TestSpec, ...] = ()
     # About settings that do not act.
     warnings: tuple[Diagnostic, ...] = ()
+    # Of the project file, the overrides and the pipelines: all that decides a kernel's outputs, except its own files.
+    settings: Digest = ""
+
+    def with_only(self, kernels: Container[str]) -> "ProjectSpec":
+        """For building them. It has no tests."""
+        return replace(self, kernels=tuple(each for each in self.kernels if each.name in kernels), tests=())
 
 
 def find_project_file(start: Path | None) -> Path:
@@ -103,7 +111,7 @@ class _Loader:
     def __init__(
         self, file: ProjectFile, origin: Origin, root: Path, forced: dict[str, Setting], promised: Collection[Path] = ()
     ) -> None:
-        self.file, self.origin, self.root = file, origin, root
+        self.file, self.origin, self.root, self.forced = file, origin, root, forced
         self.directory = located(file.build.directory, root)
         self.finder = SourceFinder(root, self.directory, promised)
         self.loader = KernelLoader(file, origin, self.finder, forced, self.directory)
@@ -140,7 +148,14 @@ class _Loader:
             missing=tuple(self.finder.missing),
             tests=tests,
             warnings=(*self.loader.warnings, *unread_parameters(list(kernels.values()), tests)),
+            settings=self._settings(sources),
         )
+
+    def _settings(self, names: Collection[str]) -> Digest:
+        forced = [(name, setting.value) for name, setting in self.forced.items()]
+        texts = [list(pipeline.files.values()) for pipeline in self.loader.pipelines.values()]
+        # A table is no longer a glob once a kernel has its name.
+        return digest(ascii([self.file, forced, texts, [name for name in names if glob.has_magic(name)]]).encode())
 
 
 def _check_folder_name(kernel: Kernel) -> None:

@@ -80,7 +80,11 @@ class SourceFinder:
         if self.is_there(literal := self.path_of(pattern)):
             return [literal]
         paths = self._globbed(os.path.expanduser(pattern))
-        return [path for path in paths if not path.is_relative_to(self._build_folder)]
+        return self._outside_build_folder(paths)
+
+    def _outside_build_folder(self, paths: Sequence[Path]) -> list[Path]:
+        inside = os.path.join(self._build_folder, "")
+        return [path for path in paths if not f"{path}/".startswith(inside)]
 
     def is_there(self, path: Path) -> bool:
         return os.path.isfile(path) or (bool(self._promised) and os.path.realpath(path) in self._promised)
@@ -90,7 +94,7 @@ class SourceFinder:
         is_literal = self.is_there(literal) or not glob.has_magic(pattern)
         paths = [literal] if is_literal else self._globbed(os.path.expanduser(pattern))
         # A wide glob must not pick up our own stage files.
-        paths = [path for path in paths if not path.is_relative_to(self._build_folder)]
+        paths = self._outside_build_folder(paths)
         if not any(map(self.is_there, paths)) and set(templates).isdisjoint(self.files(f"{pattern}.in")):
             self.missing.append(origin.error(f"'{pattern}' matches no file outside the build folder"))
         return paths

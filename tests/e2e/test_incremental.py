@@ -1,5 +1,6 @@
 """No work is done twice, and an incremental build equals a clean one."""
 
+import itertools
 import os
 import re
 import shutil
@@ -9,6 +10,9 @@ import sys
 import pytest
 from support import ROOT, Workspace, case, kernel, scale, tree
 
+import rocdl_build
+from rocdl_build.build import planning
+from rocdl_build.build.selection import Selection
 from rocdl_build.spec.toolchain import IREE_LIBS, package_folder
 
 HOST = "func.func @host() -> i32 {\n%n = arith.constant 1 : i32\nreturn %n : i32\n}\n"
@@ -246,3 +250,33 @@ def test_a_shared_link_file_is_not_held_for_each_kernel(space):
     script = "from rocdl_build.cli.main import main; main(['build']); print(open('/proc/self/status').read())"
     status = space.run("-c", script, command=[sys.executable]).out
     assert "100 code objects" in status and int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) < 250_000
+
+
+def test_a_narrow_build_makes_only_its_rules_and_lists_what_a_look_at_everything_would(space, monkeypatch):
+
+    planned, make = [], planning.kernel_rules
+    monkeypatch.setattr(planning, "kernel_rules", lambda each, *rest: planned.append(each.name) or make(each, *rest))
+    factors = itertools.count(10)
+
+    def looked_at(**options):
+        space.write("kernels/a.mlir", scale(f"{next(factors)}.0"))
+        planned.clear()
+        assert rocdl_build.load_project(options=options).build(kernels=["a"]).ok
+        narrow, names = (space.out / "manifest.json").read_bytes(), set(planned)
+        space.hsaco("gfx942", "a").unlink()
+        with monkeypatch.context() as whole:
+            whole.setattr(Selection, "kernels_of", lambda *_: None)
+            rocdl_build.load_project(options=options).build(kernels=["a"])
+        assert (space.out / "manifest.json").read_bytes() == narrow
+        return sorted(names), space.manifest()["complete"]
+
+    space.project(["gfx942"], **{name: scale() for name in "abcd"})
+    with rocdl_build.warm_workers():
+        assert looked_at() == (["a"], False)
+        rocdl_build.load_project().build()
+        assert looked_at() == (["a"], True)
+        space.write("kernels/b.mlir", scale("3.0"))
+        space.hsaco("gfx942", "c").write_bytes(b"damaged")
+        assert looked_at() == (["a", "b", "c"], False)
+        assert looked_at() == (["a"], False)
+        assert looked_at(**{"opt-level": 1}) == (["a", "b", "c", "d"], False)

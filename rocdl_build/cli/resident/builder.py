@@ -39,11 +39,13 @@ class Builder:
         return any(stamp_of(path) != stamp for path, stamp in self._own_files.items())
 
     @contextlib.contextmanager
-    def open(self, project: ProjectSpec, arguments: argparse.Namespace, listener: Listener) -> Iterator[Build]:
+    def open(
+        self, project: ProjectSpec, arguments: argparse.Namespace, listener: Listener, only: set[str] | None = None
+    ) -> Iterator[Build]:
         """Raises ConfigError."""
         options = dataclasses.replace(running.options_of(arguments), spares=self._spares, memory=self._memory)
         self._builds += 1
-        with contextlib.closing(Build(project, options, listener)) as build:
+        with contextlib.closing(Build(project, options, listener, only)) as build:
             self._last_graph = build.graph
             yield build
 

@@ -29,7 +29,7 @@ def serve(caller: Caller, builder: Builder, own: argparse.Namespace, must_stop: 
         project, selection = shared.project_of(arguments), selection_of(arguments)
         with (
             running.progress(arguments) as listener,
-            builder.open(project, arguments, listener) as build,
+            builder.open(project, arguments, listener, selection.kernels_of(project)) as build,
             supervised(build, verdict),
         ):
             result = run_goals(build, selection.goals(build.graph))

@@ -134,7 +134,8 @@ class Watch:
         started, project_file = time.monotonic(), digests_of([self._file])
         with self._working(), running.progress(self._arguments) as progress:
             project, listener = shared.project_of(self._arguments), FirstError(progress)
-            with self._builder.open(project, self._arguments, listener) as build:
+            only = None if self._arguments.test else self._selection.kernels_of(project)
+            with self._builder.open(project, self._arguments, listener, only) as build:
                 goals = self._selection.goals(build.graph)
                 tests = self._selection.tests(build.graph, "sim") if self._arguments.test else []
                 sight = Sight.of(build, [*goals, *tests], project_file)
