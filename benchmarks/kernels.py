@@ -4,6 +4,7 @@ import random
 
 CHIPS = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 SMALL_STEPS, LARGE_STEPS = 4, 165
+TAPS = 200
 
 
 def is_large(number):
@@ -47,5 +48,38 @@ module attributes {{gpu.container_module}} {{
         args(%in : memref<?xf32>, %out : memref<?xf32>, %n : index)
     return
   }}
+}}
+"""
+
+
+def fir_source(number):
+    """A FIR filter with constant weights in a `gpu.launch`: about 1,200 ops, which LLVM vectorises."""
+    rng = random.Random(number)
+    body = []
+    for tap in range(TAPS):
+        body += [
+            f"%o{tap} = arith.constant {tap} : index",
+            f"%i{tap} = arith.addi %i, %o{tap} : index",
+            f"%x{tap} = memref.load %in[%i{tap}] : memref<?xf32>",
+            f"%w{tap} = arith.constant {rng.uniform(-1, 1):.6f} : f32",
+            f"%m{tap} = arith.mulf %x{tap}, %w{tap} : f32",
+            f"%s{tap + 1} = arith.addf %s{tap}, %m{tap} : f32",
+        ]
+    taps = "\n    ".join(body)
+    return f"""// filter {number}
+func.func @fir{number}(%in: memref<?xf32>, %out: memref<?xf32>, %blocks: index) {{
+  %one = arith.constant 1 : index
+  %threads = arith.constant 256 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %blocks, %gy = %one, %gz = %one)
+      threads(%tx, %ty, %tz) in (%sx = %threads, %sy = %one, %sz = %one) {{
+    %stride = arith.constant 256 : index
+    %first = arith.muli %bx, %stride : index
+    %i = arith.addi %first, %tx : index
+    %s0 = arith.constant 0.0 : f32
+    {taps}
+    memref.store %s{TAPS}, %out[%i] : memref<?xf32>
+    gpu.terminator
+  }}
+  return
 }}
 """

@@ -1,13 +1,15 @@
 """The same kernels and chips, as our project and as a Ninja file that runs mlir-opt."""
 
+import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
 
-from kernels import CHIPS, source
+from kernels import CHIPS
 
 JOBS = "2"
 
@@ -22,7 +24,7 @@ def timed(command, folder, env=None):
 
 
 class Sources:
-    def __init__(self, folder, count):
+    def __init__(self, folder, count, source):
         self.folder = folder
         (folder / "kernels").mkdir(parents=True)
         for number in range(count):
@@ -31,15 +33,23 @@ class Sources:
     def path(self, number):
         return self.folder / "kernels" / f"k{number}.mlir"
 
+    def edit_line(self, number):
+        """It changes the code for every chip, to some that no earlier edit gave."""
+        text = self.path(number).read_text()
+        self.path(number).write_text(re.sub(r"(?<=%stride = arith.constant )\d+", lambda n: str(int(n[0]) + 1), text))
+
+    def add_comment(self, number):
+        self.path(number).write_text(f"// a comment\n{self.path(number).read_text()}")
+
     def remove(self, *names):
         for name in names:
             shutil.rmtree(self.folder / name, ignore_errors=True)
 
 
 class Ours(Sources):
-    def __init__(self, folder, count):
-        super().__init__(folder, count)
-        (folder / "rocdl-build.toml").write_text(f'[build]\nsources = "kernels/*.mlir"\nchips = {json.dumps(CHIPS)}\n')
+    def __init__(self, folder, count, source, chips=CHIPS):
+        super().__init__(folder, count, source)
+        (folder / "rocdl-build.toml").write_text(f'[build]\nsources = "kernels/*.mlir"\nchips = {json.dumps(chips)}\n')
         self.environment = {"ROCDL_BUILD_CACHE": str(folder / "cache")}
         self.command = [sys.executable, "-m", "rocdl_build", "build", "-j", JOBS, "--summary", "summary.json"]
 
@@ -50,10 +60,30 @@ class Ours(Sources):
         assert runs in (None, self.summary["codegen_runs"]), self.summary["codegen_runs"]
         return seconds
 
+    def code_objects(self, number):
+        return {path.read_bytes() for path in self.folder.glob(f"build/k{number}/*/*.hsaco")}
+
+    @contextlib.contextmanager
+    def watched(self):
+        """Gives the watch's process, and a function that waits for the end of its next build."""
+        command = [sys.executable, "-m", "rocdl_build", "watch", "-j", JOBS]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        with subprocess.Popen(command, cwd=self.folder, env=os.environ | self.environment, **pipes) as watch:
+
+            def wait():
+                line = next(line for line in watch.stdout if "back-end run" in line or "alone" in line)
+                assert "failed" not in line and "alone" not in line, line
+
+            try:
+                wait()
+                yield watch, wait
+            finally:
+                watch.terminate()
+
 
 class Peer(Sources):
-    def __init__(self, folder, count):
-        super().__init__(folder, count)
+    def __init__(self, folder, count, source):
+        super().__init__(folder, count, source)
         (folder / "toolkit/llvm/bin").mkdir(parents=True)
         (folder / "toolkit/llvm/bin/ld.lld").symlink_to(shutil.which("ld.lld-22"))
         passes = (

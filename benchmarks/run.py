@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import msgspec
-from kernels import CHIPS
+from kernels import CHIPS, fir_source, source
 from projects import Ours, Peer, timed
 
 import rocdl_build
@@ -24,11 +24,8 @@ from servers import dask_cluster, s3_server
 
 KERNELS, LARGE = 24, 7
 PAIRS = KERNELS * len(CHIPS)
-
-
-def edit(projects, number, change):
-    for project in projects:
-        project.path(number).write_text(change(project.path(number).read_text()))
+EDITED = {"a large kernel": LARGE, "a small kernel": 0}
+SLOW = ("cluster", "scale", "sources", "memory")
 
 
 def back_end_seconds(ours):
@@ -37,45 +34,103 @@ def back_end_seconds(ours):
     return sum(entry["seconds"] for entry in entries if entry["result"]["kind"] == "compiled")
 
 
-def one_round(ours, peer, number, times):
+def cold_round(ours, peer, times, suffix=""):
     """Each case runs ours and the peer back to back, so that both see the same machine."""
     ours.remove("build", "cache")
     peer.remove("build")
-    cold = peer.build()
-    times["cold"].append((ours.build(runs=PAIRS), cold))
-    times["cold, against our own time in the back end"].append((times["cold"][-1][0], back_end_seconds(ours) / 2))
+    theirs, own = peer.build(), ours.build(runs=PAIRS)
+    times[f"cold{suffix}"].append((own, theirs))
+    times[f"cold{suffix}, against our own time in the back end"].append((own, back_end_seconds(ours) / 2))
     ours.remove("build")
-    times["no outputs, warm cache"].append((ours.build(runs=0), cold))
-    edit([ours, peer], LARGE, lambda text: f"// comment {number}\n{text}")
+    times[f"no outputs, warm cache{suffix}"].append((ours.build(runs=0), theirs))
+    return theirs
+
+
+def edit_round(ours, peer, times, kernels):
+    for name, number in kernels.items():
+        ours.edit_line(number)
+        peer.edit_line(number)
+        times[f"one line edited in {name}"].append((ours.build(runs=len(CHIPS)), peer.build()))
+
+
+def quiet_round(ours, peer, times):
+    ours.add_comment(LARGE)
+    peer.add_comment(LARGE)
     times["a comment edited in a large kernel"].append((ours.build(runs=0), peer.build()))
-    for name, kernel in (("large", LARGE), ("small", 0)):
-        edit([ours, peer], kernel, lambda text: text.replace("%stride = arith.constant ", "%stride = arith.constant 1"))
-        times[f"one line edited in a {name} kernel"].append((ours.build(runs=len(CHIPS)), peer.build()))
     for _ in range(5):
         quiet = ours.build(runs=0)
         times["nothing changed"].append((quiet, peer.build()))
         importing = timed([sys.executable, "-c", "import doit.doit_cmd"], ours.folder)
         times["nothing changed, against importing doit"].append((quiet, importing))
-    return cold
+
+
+def resident_edits(ours, peer, times, kernels, rounds):
+    """From the save to `build` returning. The first edit only warms the workers."""
+    with ours.watched() as (_, wait):
+        for turn in range(rounds + 1):
+            for name, number in kernels.items():
+                before, started = ours.code_objects(number), time.perf_counter()
+                ours.edit_line(number)
+                seconds = time.perf_counter() - started + ours.build()
+                assert before.isdisjoint(ours.code_objects(number))
+                wait()
+                peer.edit_line(number)
+                theirs = peer.build()
+                if turn:
+                    times[f"resident: one line edited in {name}"].append((seconds, theirs))
+
+
+def resident_quiet(ours, times, rounds):
+    with ours.watched():
+        for _ in range(5 * rounds):
+            pair = ours.build(runs=0), timed([sys.executable, "-c", "pass"], ours.folder)
+            times["resident: nothing changed, against python -c pass"].append(pair)
+
+
+def process_tree(pid):
+    children = [child for path in Path(f"/proc/{pid}").glob("task/*/children") for child in path.read_text().split()]
+    return [pid, *(each for child in children for each in process_tree(child))]
+
+
+def resident_memory(folder):
+    """Each of 1,000 saves gives new code for two chips."""
+    ours = Ours(folder / "lasting", 4, source, ["gfx942", "gfx1100"])
+    with ours.watched() as (watch, wait):
+        for rebuild in range(1, 1001):
+            ours.edit_line(rebuild % 4)
+            wait()
+            if rebuild % 100 == 0:
+                pages = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in process_tree(watch.pid)]
+                own, *others = (count * os.sysconf("SC_PAGE_SIZE") / 2**20 for count in pages)
+                print(f"After {rebuild} rebuilds: the watch {own:.0f} MB, its workers {sum(others):.0f} MB", flush=True)
+
+
+def many_sources(folder, times):
+    """The sources are alike, so that building all of them takes little compiling."""
+    projects = [Ours(folder / f"of-{count}", count, lambda _: source(0)) for count in (2000, KERNELS)]
+    for state in ("an empty folder", "a full folder"):
+        for project in projects:
+            project.edit_line(0)
+        pair = [project.build("--kernel", "k0", runs=len(CHIPS)) for project in projects]
+        times[f"--kernel after an edit, in {state}: 2,000 sources against 24"].append(pair)
+        for project in projects:
+            project.build()
 
 
 def peak_megabytes(process):
     """Polls the high-water mark of the build and of every process below it."""
     peaks = {}
     while process.poll() is None:
-        waiting = [process.pid]
-        while waiting:
-            with contextlib.suppress(OSError, IndexError):
-                folder = Path(f"/proc/{waiting.pop()}")
-                peaks[folder] = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-                waiting += [pid for path in folder.glob("task/*/children") for pid in path.read_text().split()]
+        with contextlib.suppress(OSError, IndexError):
+            for pid in process_tree(process.pid):
+                peaks[pid] = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         time.sleep(0.5)
     assert process.returncode == 0
-    return peaks[Path(f"/proc/{process.pid}")], max(peaks.values())
+    return peaks[process.pid], max(peaks.values())
 
 
 def scale_up(folder, ours, times):
-    large = Ours(folder / "large", 10 * KERNELS)
+    large = Ours(folder / "large", 10 * KERNELS, source)
     ours.remove("build", "cache")
     before = ours.build(runs=PAIRS)
     started = time.perf_counter()
@@ -130,24 +185,47 @@ def scheduler_overhead(folder, ours, times):
     )
 
 
+def vectorised(folder, times, cold_rounds, rounds):
+    ours, peer = Ours(folder / "our-filters", KERNELS, fir_source), Peer(folder / "peer-filters", KERNELS, fir_source)
+    for _ in range(cold_rounds):
+        cold_round(ours, peer, times, ", filters")
+    for _ in range(rounds):
+        edit_round(ours, peer, times, {"a filter": 0})
+    resident_edits(ours, peer, times, {"a filter": 0}, rounds)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--skip", nargs="*", default=[], choices=["scale", "s3", "cluster"])
+    parser.add_argument("--skip", nargs="*", default=[], choices=["filters", "s3", *SLOW])
+    parser.add_argument(
+        "--quick", action="store_true", help=f"build the filters cold only once; skip {', '.join(SLOW)}"
+    )
     arguments = parser.parse_args()
+    rounds, skipped = arguments.rounds, {*arguments.skip, *(SLOW if arguments.quick else ())}
     # pip does this for a normal install, and not for an editable one.
     compileall.compile_dir(Path(rocdl_build.__file__).parent, quiet=1)
     times = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        ours, peer = Ours(folder / "ours", KERNELS), Peer(folder / "peer", KERNELS)
-        colds = [one_round(ours, peer, number, times) for number in range(arguments.rounds)]
-        if "s3" not in arguments.skip:
-            shared_cache(folder, ours, colds, times)
-        if "cluster" not in arguments.skip:
-            scheduler_overhead(folder, ours, times)
-        if "scale" not in arguments.skip:
-            scale_up(folder, ours, times)
+        folder, colds = Path(scratch), []
+        ours, peer = Ours(folder / "ours", KERNELS, source), Peer(folder / "peer", KERNELS, source)
+        for _ in range(rounds):
+            colds.append(cold_round(ours, peer, times))
+            edit_round(ours, peer, times, EDITED)
+            quiet_round(ours, peer, times)
+        resident_edits(ours, peer, times, EDITED, rounds)
+        resident_quiet(ours, times, rounds)
+        further = {
+            "filters": lambda: vectorised(folder, times, 1 if arguments.quick else rounds, rounds),
+            "s3": lambda: shared_cache(folder, ours, colds, times),
+            "cluster": lambda: scheduler_overhead(folder, ours, times),
+            "scale": lambda: scale_up(folder, ours, times),
+            "sources": lambda: many_sources(folder, times),
+            "memory": lambda: resident_memory(folder),
+        }
+        for name, measure in further.items():
+            if name not in skipped:
+                measure()
     print("| Case | Ours (s) | Other (s) | Ratio | Range |\n|---|---|---|---|---|")
     for name, pairs in times.items():
         own, other = (statistics.median(side) for side in zip(*pairs, strict=True))

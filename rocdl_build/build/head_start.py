@@ -23,11 +23,15 @@ def head_start(project: ProjectSpec, options: RunOptions) -> Iterator[RunOptions
         return
     from rocdl_build.executors.spares import Spares
 
-    cores = len(os.sched_getaffinity(0))
     with contextlib.closing(Spares()) as spares:
         with contextlib.suppress(ConfigError):  # the build reports it, if it does need a worker
-            spares.start(project.toolchain, min(options.jobs or cores, cores, _MOST_WORKERS))
+            spares.start(project.toolchain, workers_for_an_edit(options))
         yield dataclasses.replace(options, spares=spares)
+
+
+def workers_for_an_edit(options: RunOptions) -> int:
+    cores = len(os.sched_getaffinity(0))
+    return min(options.jobs or cores, cores, _MOST_WORKERS)
 
 
 def _expects_jobs(project: ProjectSpec, options: RunOptions) -> bool:

@@ -33,12 +33,13 @@ def inherited_environment(toolchain: Toolchain) -> dict[str, str]:
 
 
 class WorkerProcess:
-    def __init__(self, toolchain: Toolchain) -> None:
+    def __init__(self, toolchain: Toolchain, is_eager: bool = False) -> None:
+        """An eager one loads at once what the others load when a job needs it."""
         self.folder, self.errors = scratch.make_folder()
         theirs, self.lifeline = os.pipe()
-        self.is_ready = False
+        self.is_ready = self._is_killed = False
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "rocdl_build.worker", str(theirs), msgspec.json.encode(toolchain)],
+            [sys.executable, "-m", "rocdl_build.worker", str(theirs), msgspec.json.encode(toolchain), str(is_eager)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,
@@ -52,7 +53,7 @@ class WorkerProcess:
 
     def is_usable(self) -> bool:
         """While it was idle, something may have killed it or cleaned TMPDIR."""
-        return self.process.poll() is None and os.path.exists(f"{self.folder}/stderr")
+        return not self._is_killed and self.process.poll() is None and os.path.exists(f"{self.folder}/stderr")
 
     def run(self, job: Job[Result], timeout: float) -> Answer:
         """Raises EOFError or BrokenPipeError if the process dies, and TimeoutError."""
@@ -81,6 +82,7 @@ class WorkerProcess:
         return data
 
     def kill(self) -> None:
+        self._is_killed = True
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
 

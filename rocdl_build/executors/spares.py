@@ -34,6 +34,15 @@ class Spares:
                 worker.stop()
         return usable
 
+    def fill(self, toolchain: Toolchain, identity: str, count: int) -> None:
+        """For when there is time to spare. Raises ConfigError."""
+        workers = self.take(toolchain, identity)
+        try:
+            while len(workers) < count:
+                workers.append(WorkerProcess(toolchain, is_eager=True))
+        finally:
+            self.give_back(workers, toolchain, identity)
+
     def give_back(self, workers: list[WorkerProcess], toolchain: Toolchain, identity: str) -> None:
         with self._lock:
             if self._pid == os.getpid() and not self._is_closed and self._purpose == _purpose(toolchain, identity):

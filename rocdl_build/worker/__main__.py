@@ -39,7 +39,7 @@ def in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:
         os._exit(status)
 
 
-def serve(lifeline: int, toolchain: Toolchain) -> None:
+def serve(lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
     die_with_parent(lifeline)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -60,6 +60,8 @@ def serve(lifeline: int, toolchain: Toolchain) -> None:
         send(msgspec.msgpack.encode(dispatch.run_job(job, context)))
 
     context, uses = dispatch.new_context(), 0
+    if is_eager:
+        dispatch.prepare_for_builds()
     send(b"")
     while header := requests.read(8):
         job: AnyJob = msgspec.msgpack.decode(requests.read(int.from_bytes(header, "little")), type=AnyJob)
@@ -74,4 +76,4 @@ def serve(lifeline: int, toolchain: Toolchain) -> None:
             gc.collect()  # cycles of a few Python objects can hold on to the old one
 
 
-serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain))
+serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain), sys.argv[3] == "True")

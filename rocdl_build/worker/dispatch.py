@@ -10,7 +10,7 @@ from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
 from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob
 from rocdl_build.spec import shipped
-from rocdl_build.worker import steps
+from rocdl_build.worker import steps, toolkit
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal
 
@@ -36,6 +36,16 @@ def import_code_for(job: AnyJob) -> None:
         if isinstance(job, StageJob):
             for action in job.actions:
                 steps.conditions(action)
+
+
+def prepare_for_builds() -> None:
+    """Loads what most builds need. If it fails, so will a job, which reports it."""
+    rewrites = [f"rocdl_build.rewrites.{name.replace('-', '_')}" for name in shipped.rewrite_names()]
+    jobs = [f"{__package__}.jobs.{name}" for name in ("parse", "stage", "codegen")]
+    with contextlib.suppress(Exception):
+        for name in (*jobs, *rewrites, "elftools.elf.elffile"):
+            importlib.import_module(name)
+        toolkit.start_linker()
 
 
 def run_job(job: AnyJob, context: ir.Context) -> Answer:

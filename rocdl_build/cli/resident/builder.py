@@ -7,17 +7,20 @@ import gc
 import threading
 from collections.abc import Callable, Iterator
 
+from rocdl_build.build.head_start import workers_for_an_edit
 from rocdl_build.build.memory import Memory
 from rocdl_build.build.result import Listener
 from rocdl_build.build.run import Build
+from rocdl_build.build.services import Services
 from rocdl_build.cache.identity import files_below, own_identity
 from rocdl_build.cli import running
+from rocdl_build.errors import ConfigError
 from rocdl_build.executors.spares import Spares
 from rocdl_build.graph.graph import Graph
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.spec import shipped
 from rocdl_build.spec.project import ProjectSpec
-from rocdl_build.stamps import stamp_of
+from rocdl_build.stamps import Stamp, stamp_of
 
 # None while a build is wanted. After that, it tells which rules' jobs are not worth finishing.
 Verdict = Callable[[AnyRule], bool] | None
@@ -27,8 +30,7 @@ _BUILDS_PER_COLLECTION = 16
 
 class Builder:
     def __init__(self) -> None:
-        files = {*files_below(shipped.PACKAGE), *files_below(shipped.PIPELINES)}
-        self._own_files = {path: stamp_of(path) for path in files}
+        self._own_files = _own_files()
         self._spares, self._memory = Spares(), Memory(own_identity())
         # Holding it keeps its pipelines and plans for the next build.
         self._last_graph: Graph | None = None
@@ -36,7 +38,7 @@ class Builder:
 
     def is_outdated(self) -> bool:
         """Whether rocdl-build itself has changed since this process loaded it."""
-        return any(stamp_of(path) != stamp for path, stamp in self._own_files.items())
+        return _own_files() != self._own_files
 
     @contextlib.contextmanager
     def open(
@@ -49,6 +51,11 @@ class Builder:
             self._last_graph = build.graph
             yield build
 
+    def warm_up(self, services: Services) -> None:
+        """For builds like the one that had these."""
+        with contextlib.suppress(ConfigError):  # a build that needs a worker reports it
+            self._spares.fill(services.toolchain, services.identity_key, workers_for_an_edit(services.options))
+
     def tidy(self) -> None:
         """For when nobody waits. A build's tasks refer to each other, so only the collector frees them."""
         if self._builds >= _BUILDS_PER_COLLECTION:
@@ -57,6 +64,10 @@ class Builder:
 
     def close(self) -> None:
         self._spares.close()
+
+
+def _own_files() -> dict[str, Stamp | None]:
+    return {path: stamp_of(path) for root in (shipped.PACKAGE, shipped.PIPELINES) for path in files_below(root)}
 
 
 @contextlib.contextmanager

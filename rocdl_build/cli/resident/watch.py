@@ -146,6 +146,7 @@ class Watch:
                     return
                 with supervised(build, self._judge(sight)):
                     result = run_goals(build, goals)
+        self._builder.warm_up(build.services)
         listener.print_the_rest(result.diagnostics)
         for line in self._registers.moves(build):
             print(line)
