@@ -21,12 +21,15 @@ def state_file(folder: BuildFolder) -> Path:
 
 
 class _Tasks(dict[str, Any]):
-    """Each task's state stays text until it is asked for, so that a build pays only for its own tasks."""
+    """Each task's state stays bytes until it is asked for, so that a build pays only for its own tasks."""
 
     def __getitem__(self, name: str) -> Any:
-        if isinstance(state := super().__getitem__(name), str):
+        if isinstance(state := super().__getitem__(name), bytes):
             state = self[name] = json.loads(state)
         return state
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 class CheckedCodec:
@@ -36,21 +39,21 @@ class CheckedCodec:
     """
 
     def encode(self, data: dict[str, Any]) -> str:
-        states = [state if isinstance(state, str) else _as_json(state) for state in data.values()]
-        text = "\n".join([_as_json(list(data)), *states])
-        return f"{_checksum(text)}\n{text}"
+        lines = [each if isinstance(each, bytes) else _as_json(each).encode() for each in (list(data), *data.values())]
+        text = b"\n".join(lines)
+        return f"{_checksum(text)}\n{text.decode()}"
 
     def decode(self, content: str) -> dict[str, Any]:
-        check, _, text = content.partition("\n")
-        if _checksum(text) != check:
+        check, _, text = content.encode().partition(b"\n")
+        if _checksum(text).encode() != check:
             return {}
-        names, *states = text.split("\n")
+        names, *states = text.split(b"\n")
         return _Tasks(zip(json.loads(names), states, strict=True))
 
 
-def _checksum(text: str) -> str:
+def _checksum(text: bytes) -> str:
     """With a mark, since an earlier release has another layout behind a bare digest."""
-    return f"lines {digest(text.encode())}"
+    return f"lines {digest(text)}"
 
 
 def discard_if_unreadable(folder: BuildFolder) -> None:

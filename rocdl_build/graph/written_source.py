@@ -172,8 +172,6 @@ def command_of(generator: Generator, plan: TargetPlan) -> tuple[str, ...]:
 
 def texts_of(template: Path, plans: Sequence[TargetPlan]) -> tuple[Digest, list[object]]:
     """The template's digest and, for each target, something that is equal where their texts are."""
-    from rocdl_build.spec.rendering import render
-
     try:
         data = read_limited(template, limits.SOURCE_BYTES)
         text = decode_text(data, "")
@@ -183,6 +181,8 @@ def texts_of(template: Path, plans: Sequence[TargetPlan]) -> tuple[Digest, list[
     used = [repr([plan.values.get(name) for name in sorted(names)]) for plan in plans]
     if len(set(used)) == 1:
         return digest(data), list(used)
+    from rocdl_build.spec.rendering import render
+
     outcomes: dict[str, object] = {}
     for key, plan in dict(zip(used, plans, strict=True)).items():
         try:

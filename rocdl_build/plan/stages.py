@@ -1,6 +1,7 @@
 """Resolves a pipeline's steps for one target and cuts them into stages."""
 
 import fnmatch
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -204,10 +205,15 @@ def _words(value: Value) -> list[str]:
 def _check_chip_word(key: str, pattern: str, origin: Origin) -> None:
     """A misspelt family would otherwise just never match."""
     if key in ("chip", "family", "has"):
-        chips = chip_table()
-        known = set(chips) if key == "chip" else {word for chip in chips.values() for word in getattr(chip, key)}
-        if not fnmatch.filter(known, pattern):
+        known = _chip_words(key)
+        if pattern not in known and not fnmatch.filter(known, pattern):
             raise origin.error(unknown("capability" if key == "has" else key, pattern, known))
+
+
+@functools.cache
+def _chip_words(key: str) -> set[str]:
+    chips = chip_table()
+    return set(chips) if key == "chip" else {word for chip in chips.values() for word in getattr(chip, key)}
 
 
 def _action(step: Step, variables: Variables) -> Action:

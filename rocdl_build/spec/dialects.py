@@ -1,5 +1,6 @@
 """The dialects of other projects and other hardware, from pipelines/data/mlir.toml."""
 
+import functools
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -14,6 +15,7 @@ class ForeignDialect:
     pipeline: str | None
 
 
+@functools.lru_cache(maxsize=1024)
 def foreign_dialect(text: str) -> ForeignDialect | None:
     """That of a type or of an op's name, or the one so named."""
     name = text.removeprefix("!").partition(".")[0]
