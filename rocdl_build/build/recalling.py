@@ -6,7 +6,6 @@ from pathlib import Path
 
 from rocdl_build.build.memory import Settled, signature_of
 from rocdl_build.build.run import Build
-from rocdl_build.digests import file_digest
 from rocdl_build.graph.graph import kernel_of
 from rocdl_build.graph.rule import AnyRule
 
@@ -18,7 +17,7 @@ def recalled(build: Build, rules: Sequence[AnyRule], state_file: Path) -> Iterat
     if memory is None:
         yield rules
         return
-    memory.begin(build.setting, file_digest(str(state_file)), {each.name for each in build.project.kernels})
+    memory.begin(build.setting, memory.digests.of(str(state_file)), {each.name for each in build.project.kernels})
     names = {kernel_of(rule) for rule in rules} & graph.kernels.keys()
     signatures = {name: signature_of(graph.kernels[name], graph.by_kernel[name], known) for name in names}
     settled = {name: each for name in names if (each := memory.recall(name, signatures[name], build.folder))}
@@ -38,4 +37,4 @@ def recalled(build: Build, rules: Sequence[AnyRule], state_file: Path) -> Iterat
             settled[name] = Settled(signature, outcomes, graph.manifest.record(graph.kernels[name], known))
     if known.has(graph.manifest) and len(settled) == len(graph.kernels):
         memory.keep_manifest([settled[name] for name in graph.kernels], known.by_name[graph.manifest.name])
-    memory.end(file_digest(str(state_file)), settled)
+    memory.end(memory.digests.of(str(state_file)), settled)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from doit import dependency
 from doit.control import TaskControl
 from doit.runner import MThreadRunner
 
+from rocdl_build.build.outcomes import Outcome
 from rocdl_build.build.recalling import recalled
 from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.run import Build, Dropped
@@ -54,9 +55,15 @@ class _Dependency(dependency.Dependency):  # type: ignore[misc]
 
 
 class _StateFile(dependency.JsonDB):  # type: ignore[misc]
-    """It is written only if it has changed."""
+    """In a large project it is large. So it is never held as one text, and is written only if it has changed."""
 
     _has_changed = False
+
+    def _load(self) -> dict[str, Any]:
+        return state.read_tasks(self.name)
+
+    def outcomes(self) -> state.SavedOutcomes:
+        return state.SavedOutcomes(self._db)
 
     def set(self, task_id: str, key: str, value: Any) -> None:
         self._has_changed = True
@@ -68,7 +75,8 @@ class _StateFile(dependency.JsonDB):  # type: ignore[misc]
 
     def dump(self) -> None:
         if self._has_changed:
-            super().dump()
+            with open(self.name, "wb", buffering=state.BUFFER_BYTES) as file:
+                file.writelines(state.lines_of(self._db))
         elif os.path.exists(self.name):
             os.utime(self.name)  # its time tells the next build whether to start workers early
 
@@ -95,22 +103,21 @@ def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
     build.prepare_for(goals)
     threads = build.services.threads()
     build.lock()
-    state.discard_if_unreadable(build.folder)
     rules = with_ancestors(goals)
     build.listener.started(len(rules))
     reporter = BuildReporter(build)
     with recalled(build, rules, state.state_file(build.folder)) as open_rules:
-        if open_rules:
-            _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads)
+        saved = _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads) if open_rules else {}
     if build.is_dropped:
         raise Dropped
-    result = build.finish(lambda: state.read_outcomes(build.folder))
+    result = build.finish(lambda: saved)
     if misuse := reporter.misuse:
         raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
     return result
 
 
-def _run_tasks(build: Build, rules: Sequence[AnyRule], reporter: BuildReporter, threads: int) -> None:
+def _run_tasks(build: Build, rules: Sequence[AnyRule], reporter: BuildReporter, threads: int) -> Mapping[str, Outcome]:
+    """Gives what doit's state then holds."""
     maker = TaskMaker(build)
     control = TaskControl(maker.tasks_for(rules))
     control.selected_tasks = [rule.name for rule in rules]
@@ -124,3 +131,5 @@ def _run_tasks(build: Build, rules: Sequence[AnyRule], reporter: BuildReporter, 
         _Runner(build, saved, reporter, threads).run_all(control.task_dispatcher())
     except OSError as error:
         build.report(error)
+    outcomes: state.SavedOutcomes = saved.backend.outcomes()
+    return outcomes

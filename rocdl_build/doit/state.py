@@ -1,6 +1,7 @@
 """doit's state file, made safe to damage: anything but an intact file reads as no state at all."""
 
 import contextlib
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,8 +12,8 @@ import msgspec
 from rocdl_build.artifacts.layout import TASKS_FILE
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.outcomes import Outcome
-from rocdl_build.digests import digest
 
+BUFFER_BYTES = 2**20
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -32,28 +33,44 @@ class _Tasks(dict[str, Any]):
         return self[name] if name in self else default  # noqa: SIM401
 
 
-class CheckedCodec:
-    """A checksum, and then each task's name and state in JSON.
+def lines_of(tasks: dict[str, Any]) -> list[bytes]:
+    """A checksum, the tasks' names, and each one's state. It is ASCII, since doit reads in the locale's encoding."""
+    lines = [
+        each if isinstance(each, bytes) else f"{_as_json(each)}\n".encode() for each in (list(tasks), *tasks.values())
+    ]
+    return [_checksum(lines), *lines]
 
-    It is ASCII, since doit opens the file in the locale's encoding.
-    """
+
+def _tasks_in(lines: list[bytes]) -> dict[str, Any]:
+    if len(lines) < 2 or lines[0] != _checksum(lines[1:]):
+        return {}
+    return _Tasks(zip(json.loads(lines[1]), lines[2:], strict=True))
+
+
+def _checksum(lines: list[bytes]) -> bytes:
+    """With a mark, since an earlier release has another layout behind a bare digest."""
+    hasher = hashlib.sha256()
+    for line in lines:
+        hasher.update(line)
+    return f"lines {hasher.hexdigest()}\n".encode()
+
+
+def read_tasks(path: Path | str) -> dict[str, Any]:
+    try:
+        with open(path, "rb", buffering=BUFFER_BYTES) as file:
+            return _tasks_in(file.readlines())
+    except OSError:
+        return {}
+
+
+class CheckedCodec:
+    """The same layout, for when doit opens the file itself."""
 
     def encode(self, data: dict[str, Any]) -> str:
-        lines = [each if isinstance(each, bytes) else _as_json(each).encode() for each in (list(data), *data.values())]
-        text = b"\n".join(lines)
-        return f"{_checksum(text)}\n{text.decode()}"
+        return b"".join(lines_of(data)).decode()
 
     def decode(self, content: str) -> dict[str, Any]:
-        check, _, text = content.encode().partition(b"\n")
-        if _checksum(text).encode() != check:
-            return {}
-        names, *states = text.split(b"\n")
-        return _Tasks(zip(json.loads(names), states, strict=True))
-
-
-def _checksum(text: bytes) -> str:
-    """With a mark, since an earlier release has another layout behind a bare digest."""
-    return f"lines {digest(text)}"
+        return _tasks_in(content.encode().splitlines(keepends=True))
 
 
 def discard_if_unreadable(folder: BuildFolder) -> None:
@@ -69,7 +86,7 @@ def saved_outcome(values: dict[str, Any] | None) -> Outcome | None:
         return None  # written by another release, or by a task of the user's
 
 
-class _Outcomes(Mapping[str, Outcome]):
+class SavedOutcomes(Mapping[str, Outcome]):
     """Each is decoded when it is asked for."""
 
     def __init__(self, state: dict[str, Any]) -> None:
@@ -87,8 +104,5 @@ class _Outcomes(Mapping[str, Outcome]):
         return sum(1 for _ in self)
 
 
-def read_outcomes(folder: BuildFolder) -> Mapping[str, Outcome]:
-    try:
-        return _Outcomes(CheckedCodec().decode(state_file(folder).read_text("ascii")))
-    except (OSError, UnicodeDecodeError):
-        return {}
+def read_outcomes(folder: BuildFolder) -> SavedOutcomes:
+    return SavedOutcomes(read_tasks(state_file(folder)))
