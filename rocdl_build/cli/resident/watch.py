@@ -24,7 +24,7 @@ from rocdl_build.cli.resident.sight import Sight, digests_of
 from rocdl_build.cli.resident.telling import FirstError, Registers
 from rocdl_build.doit.runner import run_goals
 from rocdl_build.doit.testing import run_tests_of
-from rocdl_build.errors import ConfigError, Diagnostic
+from rocdl_build.errors import Diagnostic
 from rocdl_build.files import shown
 from rocdl_build.graph.test import TestRule
 from rocdl_build.spec.project import ProjectSpec
@@ -43,8 +43,9 @@ class Watch:
         self._awake, self._has_heard = threading.Event(), threading.Event()
         self._door = Door(self._file.parent, self._awake.set)
         self._builder, self._saves, self._registers = Builder(), Saves(self._hear), Registers()
-        # What the last whole round was about: the project's files, or why they gave no plan.
-        self._seen: Sight | list[Diagnostic] | None = None
+        # What the last round built from, and why there has been none since.
+        self._seen: Sight | None = None
+        self._problems: list[Diagnostic] = []
         self._files = {self._file}
         self._next_look = 0.0
         self._is_to_suspend = False
@@ -103,7 +104,7 @@ class Watch:
         caller = self._door.callers.get()
         try:
             with self._working():
-                if isinstance(self._seen, Sight) and self._seen.saved_since():
+                if self._seen and self._seen.saved_since():
                     self._seen = None  # or a save that the caller builds, and that is then undone, would stay built
                 serve(caller, self._builder, self._arguments, lambda: self._is_to_suspend)
         finally:
@@ -126,12 +127,13 @@ class Watch:
     def _cannot_build(self, problems: list[Diagnostic]) -> None:
         self._files |= {Path(item.file).absolute() for item in problems if item.file}
         self._saves.follow(self._files, self._file.parent)
-        if problems != self._seen:
-            self._seen = problems
+        if problems != self._problems:
+            self._problems = problems
             print_diagnostics(problems)
 
     def _round(self) -> None:
         started, project_file = time.monotonic(), digests_of([self._file])
+        seen, self._seen = self._seen, None
         with self._working(), running.progress(self._arguments) as progress:
             project, listener = shared.project_of(self._arguments), FirstError(progress)
             only = None if self._arguments.test else self._selection.kernels_of(project)
@@ -142,7 +144,8 @@ class Watch:
                 self._next_look = started + max(_LOOK_SECONDS, (time.monotonic() - started) / _LOOKING_SHARE)
                 self._files = {*sight.planning, *sight.inputs}
                 self._saves.follow(self._files, project.root)
-                if sight == self._seen:
+                self._seen, self._problems = sight, []
+                if sight == seen:
                     return
                 with supervised(build, self._judge(sight)):
                     result = run_goals(build, goals)
@@ -152,11 +155,7 @@ class Watch:
             print(line)
         print(running.closing_line(result, project, self._selection), flush=True)
         if self._arguments.test and result.ok:
-            try:
-                self._test(project, sight, result.diagnostics)
-            except ConfigError as error:
-                print_diagnostics([error.diagnostic])
-        self._seen = sight
+            self._test(project, sight, result.diagnostics)
 
     def _test(self, project: ProjectSpec, sight: Sight, shown_already: tuple[Diagnostic, ...]) -> None:
         """Those whose code and files are as before come from the cache."""
