@@ -1,5 +1,7 @@
 """Questions about the functions and globals of a module."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 
 from rocdl_build.worker import ops
