@@ -1,5 +1,7 @@
 """A step that runs a transform-dialect script."""
 
+from __future__ import annotations
+
 from rocdl_build.plan.pass_text import TOP, nested, pass_text
 from rocdl_build.protocol import Problem
 from rocdl_build.spec import shipped
