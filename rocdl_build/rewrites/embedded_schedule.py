@@ -1,5 +1,7 @@
 """Applies the transform schedules that a source holds to the rest of it, and erases them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.rewrites._rewrite import Rewrite
