@@ -1,7 +1,6 @@
 """Whether each team of neighbouring lanes is sure to agree on a value, or on reaching an op.
 
 Arithmetic on thread ids is worked out for each thread, so that `thread_id / 32` is found to be the same in 32 lanes.
-A dividend that is only known at run time is taken not to be negative.
 """
 
 from __future__ import annotations
@@ -9,7 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _effects, _flow
@@ -25,10 +24,12 @@ _DEEPEST = 100
 _CASTS = ("index_cast", "index_castui", "casts", "castu", "extsi", "extui", "trunci")
 _DIVISIONS = ("divui", "divsi", "floordivsi", "divu", "divs", "floordivs")
 _REMAINDERS = ("remui", "remsi", "remu", "rems")
+_FLOORING = ("floordivsi", "floordivs", "shrsi", "shrs")
+_UNSIGNED = ("divui", "divu", "remui", "remu", "shrui", "shru")
 _BITWISE = {"andi": operator.and_, "and": operator.and_, "ori": operator.or_, "xori": operator.xor}
 # By the number of the predicate, with or without sign.
 _COMPARISONS = (operator.eq, operator.ne, *(operator.lt, operator.le, operator.gt, operator.ge) * 2)
-_FIRST_UNSIGNED = 6
+_SIGNED_LESS, _FIRST_UNSIGNED = 2, 6
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class _Form:
     step: int = 0
     # A set with an order, so that each build looks at them in the same one.
     given: dict[Value, None] = field(default_factory=dict)
+    # Whether `u` is known not to be negative.
+    counts_up: bool = False
 
     @property
     def constant(self) -> int | None:
@@ -47,6 +50,14 @@ class _Form:
     @property
     def factor(self) -> int:
         return math.gcd(self.step, *self.table)
+
+    @property
+    def only_grows(self) -> bool:
+        return self.step == 0 or self.counts_up
+
+    @property
+    def is_never_negative(self) -> bool:
+        return self.only_grows and min(self.table) >= 0
 
     @property
     def is_natural(self) -> bool:
@@ -110,16 +121,30 @@ class Agreement:
             op = b.producer(value)
             is_integer = isinstance(value.type, ir.IndexType | ir.IntegerType)
             found = self._worked_out(op, depth) if op is not None and is_integer and depth else None
-            self._forms[value] = found or self._same(0, 1, [value])
+            self._forms[value] = found or self._same(0, 1, [value], counts_up=self._is_count(value, depth))
         return self._forms[value]
 
-    def _same(self, number: int, step: int = 0, given: Iterable[Value] = ()) -> _Form:
-        return _Form((number,) * len(self._threads), step, dict.fromkeys(given))
+    def _is_count(self, value: Value, depth: int) -> bool:
+        """Whether a value that cannot be worked out is at least sure not to be negative."""
+        if not depth:
+            return False
+        if (op := b.producer(value)) is None:
+            argument: ir.BlockArgument[ir.Type] = ir.BlockArgument(value)
+            loop = argument.owner.owner.operation
+            is_counter = loop.name == "scf.for" and argument.arg_number == 0
+            return is_counter and self._form(loop.operands[0], depth - 1).is_never_negative
+        if _effects.is_in(op, "keep-sign"):
+            return all(self._form(operand, depth - 1).is_never_negative for operand in ops.operands(op))
+        return _effects.is_in(op, "never-negative")
+
+    def _same(self, number: int, step: int = 0, given: Iterable[Value] = (), counts_up: bool = False) -> _Form:
+        return _Form((number,) * len(self._threads), step, dict.fromkeys(given), counts_up)
 
     def _worked_out(self, op: Op, depth: int) -> _Form | None:
         dialect, _, name = op.name.partition(".")
         if dialect == "gpu":
-            return self._geometry(op, name)
+            geometry = self._geometry(op, name)
+            return geometry and replace(geometry, counts_up=True)
         if len(op.results) != 1 or dialect not in ("arith", "index"):
             return None
         if name == "constant":
@@ -170,9 +195,11 @@ class Agreement:
 
     def _binary(self, name: str, left: _Form, right: _Form) -> _Form | None:
         number = right.constant
-        if name in ("addi", "add", "subi", "sub"):
-            combine = operator.add if name.startswith("add") else operator.sub
-            return _combined(combine, left, right, math.gcd(left.step, right.step))
+        step = math.gcd(left.step, right.step)
+        if name in ("addi", "add"):
+            return _combined(operator.add, left, right, step, counts_up=left.only_grows and right.only_grows)
+        if name in ("subi", "sub"):
+            return _combined(operator.sub, left, right, step, counts_up=left.only_grows and right.step == 0)
         if name in ("muli", "mul"):
             return self._product(left, right)
         if name in _BITWISE and left.step == right.step == 0:
@@ -182,41 +209,46 @@ class Agreement:
         if name in ("shli", "shl") and 0 <= number < 31:
             return self._product(left, self._same(2**number))
         if name in ("shrui", "shrsi", "shru", "shrs") and 0 <= number < 31:
-            return self._quotient(left, 2**number)
+            return self._quotient(name, left, 2**number)
         if name in _DIVISIONS and number > 0:
-            return self._quotient(left, number)
-        if name in _REMAINDERS and number > 0 and left.step % number == 0 and min(left.table) >= 0:
-            return _combined(operator.mod, left, right, 0)
+            return self._quotient(name, left, number)
+        if name in _REMAINDERS and number > 0 and left.step % number == 0:
+            is_mask = name in _UNSIGNED and number.bit_count() == 1
+            return _combined(operator.mod, left, right, 0) if is_mask or left.is_never_negative else None
         if name in ("andi", "and") and number > 0 and left.step % 2 ** number.bit_length() == 0:
             return _combined(operator.and_, left, right, 0)
         if name in ("andi", "and") and number and self._is_even_above(left, number & -number):
-            return self._same(0, number & -number, left.given | right.given)
+            return self._same(0, number & -number, left.given | right.given, left.is_never_negative)
         return None
 
     def _product(self, left: _Form, right: _Form) -> _Form | None:
         if (left.step and not self._is_even(right.table)) or (right.step and not self._is_even(left.table)):
             return None
-        return _combined(operator.mul, left, right, math.gcd(left.step * right.factor, right.step * left.factor))
+        step = math.gcd(left.step * right.factor, right.step * left.factor)
+        return _combined(operator.mul, left, right, step, counts_up=left.is_never_negative and right.is_never_negative)
 
-    def _quotient(self, form: _Form, divisor: int) -> _Form | None:
-        if form.step % divisor == 0 and min(form.table) >= 0:
-            return _Form(tuple(number // divisor for number in form.table), form.step // divisor, form.given)
-        return self._same(0, 1, form.given) if self._is_even_above(form, divisor) else None
+    def _quotient(self, name: str, form: _Form, divisor: int) -> _Form | None:
+        if name not in _FLOORING and not form.is_never_negative:
+            # Rounding toward zero parts negative numbers at other places. Wrapping around keeps only powers of two.
+            is_even = name in _UNSIGNED and self._is_even_above(form, divisor & -divisor)
+            return self._same(0, 1, form.given, counts_up=divisor > 1) if is_even else None
+        if form.step % divisor == 0:
+            return replace(form, table=tuple(number // divisor for number in form.table), step=form.step // divisor)
+        return self._same(0, 1, form.given, form.is_never_negative) if self._is_even_above(form, divisor) else None
 
     def _is_even_above(self, form: _Form, divisor: int) -> bool:
+        """Whether each team agrees on the quotient, rounded down."""
         unit = math.gcd(form.step, divisor)
-        # Rounding toward zero parts negative numbers at other places.
-        is_signed = form.step == 0 and min(form.table) < 0
-        return not is_signed and self._is_even([number // unit for number in form.table])
+        return self._is_even([number // unit for number in form.table])
 
     def _quotient_of_either(self, dividend: Value, divisor: _Form, depth: int) -> _Form | None:
         """An affine floordiv divides a choice between x and -1 - x."""
         op, number = b.producer(dividend), divisor.constant
-        if op is None or op.name != "arith.select" or number is None or number <= 0:
+        if op is None or not _undoes_sign(op) or number is None or number <= 0:
             return None
         condition, *arms = (self._form(operand, depth - 1) for operand in ops.operands(op))
         if condition.step and self._is_even(condition.table) and all(self._is_even_above(arm, number) for arm in arms):
-            return self._same(0, 1, condition.given | divisor.given | arms[0].given | arms[1].given)
+            return self._same(0, 1, condition.given | divisor.given | arms[0].given | arms[1].given, counts_up=True)
         return None
 
     def _compared(self, predicate: int, left: _Form, right: _Form) -> _Form | None:
@@ -241,8 +273,21 @@ class Agreement:
         return _Form(tuple(one if holds else other for holds, one, other in choices), 0, given)
 
 
-def _combined(combine: Callable[[int, int], int], left: _Form, right: _Form, step: int) -> _Form:
-    return _Form(tuple(map(combine, left.table, right.table)), step, left.given | right.given)
+def _combined(
+    combine: Callable[[int, int], int], left: _Form, right: _Form, step: int, counts_up: bool = False
+) -> _Form:
+    return _Form(tuple(map(combine, left.table, right.table)), step, left.given | right.given, counts_up)
+
+
+def _undoes_sign(op: Op) -> bool:
+    """Whether it is `x < 0 ? c - y : x`, which is how `-1 - x` looks once it is folded."""
+    if op.name != "arith.select":
+        return False
+    test, negated = map(b.producer, ops.operands(op)[:2])
+    if test is None or negated is None or (test.name, negated.name) != ("arith.cmpi", "arith.subi"):
+        return False
+    is_sign = ops.integer_attribute(test, "predicate") == _SIGNED_LESS and known(test.operands[1]) == 0
+    return is_sign and test.operands[0] == op.operands[2] and known(negated.operands[0]) is not None
 
 
 def _before_insertions(matrix: Value) -> Value:

@@ -5,6 +5,7 @@ Each function checks now, raising `Unsuitable`, and returns what builds the ops 
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
@@ -21,6 +22,7 @@ Builder = Callable[[], Value]
 ELEMENTWISE = {f"arith.{name}": kind for kind, (name, _) in mma.KINDS.items() if kind != "negates"}
 _ELEMENTS = {"f16": "f16", "bf16": "f16", "f32": "f32", "f64": "f64", "i32": "i32"}
 _ORIGINS = {"vector.mask": "under a mask", "arith.constant": "a constant of several values"}
+_NO_F64_CONSTANT = "MLIR can fill a matrix only with a constant that f32 holds, not with any f64"
 
 
 class Unsuitable(Exception):
@@ -53,7 +55,7 @@ def elementwise(op: Op, matrix: Matrix, operands: Sequence[Builder]) -> Builder:
     if "roundingmode" in op.attributes:
         raise Unsuitable(f"{op.name} has a rounding mode")
     attributes = marks(*ops.operands(op), ops.result(op))
-    attributes["opType"] = ir.Attribute.parse(f"#gpu<mma_element_wise {ELEMENTWISE[op.name]}>")
+    attributes["opType"] = _elementwise_kind(ELEMENTWISE[op.name])
     return at(op, lambda: b.value(mma.ELEMENTWISE, matrix.type, *(build() for build in operands), **attributes))
 
 
@@ -103,9 +105,10 @@ class Sources:
             return elementwise(op, matrix, [self.matrix(each, role, is_turned, byte) for each in ops.operands(op)])
         dense = op.attributes["value"] if op.name == "arith.constant" else None
         if isinstance(dense, ir.DenseElementsAttr) and dense.is_splat:
-            element = b.element_type(vector.type)
-            return at(op, lambda: _constant(b.value(op.name, element, value=dense.get_splat_value()), matrix))
+            return _splat(op, dense.get_splat_value(), matrix)
         if op.name == "vector.broadcast" and not isinstance(op.operands[0].type, ir.VectorType):
+            if matrix.element == "f64":
+                raise Unsuitable(_NO_F64_CONSTANT)
             return at(op, lambda: _constant(op.operands[0], matrix))
         read = b.producer(op.operands[0]) if op.name == "vector.broadcast" else op
         if read is None or read.name != "vector.transfer_read":
@@ -118,6 +121,20 @@ class Sources:
 def store(write: Op, is_turned: bool) -> Callable[[Value], object]:
     access = _Transfer(write, write.operands[0], is_turned)
     return lambda matrix: b.create(mma.STORE, [], [matrix, *access.place()], **access.attributes)
+
+
+def _splat(op: Op, number: ir.Attribute, matrix: Matrix) -> Builder:
+    if matrix.element != "f64":
+        return at(op, lambda: _constant(b.value(op.name, number.type, value=number), matrix))
+    narrow = ir.FloatAttr.get_f32(ir.FloatAttr(number).value)
+    if narrow.value != ir.FloatAttr(number).value:
+        raise Unsuitable(_NO_F64_CONSTANT)
+    source = _splat(op, narrow, dataclasses.replace(matrix, element="f32"))
+    return at(op, lambda: b.value(mma.ELEMENTWISE, matrix.type, source(), opType=_elementwise_kind("extf")))
+
+
+def _elementwise_kind(name: str) -> ir.Attribute:
+    return ir.Attribute.parse(f"#gpu<mma_element_wise {name}>")
 
 
 def _constant(scalar: Value, matrix: Matrix) -> Value:

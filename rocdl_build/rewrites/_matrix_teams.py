@@ -18,7 +18,10 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
 
-_WAY_OUT = "give the kernel a known_block_size of whole waves, and tell them apart by gpu.subgroup_id"
+_WAY_OUT = (
+    "give the kernel a known_block_size of whole waves, and tell them apart by gpu.subgroup_id or by what "
+    "gpu.subgroup_broadcast gives"
+)
 
 
 @dataclass(frozen=True)

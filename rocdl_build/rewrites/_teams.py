@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from rocdl_build.rewrites import _accesses, _divergence, _effects, _lanes
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites import _matrices as mma
 from rocdl_build.rewrites._accesses import GLOBAL, PRIVATE, WORKGROUP
 from rocdl_build.rewrites._mapping import BLOCK
 from rocdl_build.worker import ops
@@ -67,9 +68,11 @@ def write_once(holder: Op, team: str, shared_out: Collection[Op], within: Op) ->
         inner = _effects.with_callees(op, ops.enclosing(op, "gpu.module"))
         own = {result for member in inner for result in ops.results(member)}
         needs_everyone = any(buffer.identity not in own for buffer in accesses.written(PRIVATE)) or any(
-            member in shared_out or _effects.is_in(member, "block-wide") for member in inner
+            member in shared_out or member.name in mma.OPS or _effects.is_in(member, "block-wide") for member in inner
         )
-        if not needs_everyone:
+        if op.name == mma.STORE:
+            _by_first_wave(op, team, within)
+        elif not needs_everyone:
             _by_first_thread(op, team, within)
         elif ops.regions(op):
             write_once(op, team, shared_out, within)
@@ -79,6 +82,16 @@ def write_once(holder: Op, team: str, shared_out: Collection[Op], within: Op) ->
                 f"{op.name} must happen once for each iteration of the mapped loop, and yet all threads of the {team} "
                 "have a part in it; let it be inlined, or keep its private buffers and barriers apart from its writes",
             )
+
+
+def _by_first_wave(op: Op, team: str, within: Op) -> None:
+    if team != BLOCK:
+        return
+    with b.before(op):
+        b.branch(b.compare("eq", b.value("gpu.subgroup_id", b.index()), 0), [], list)
+    branch = b.previous(op)
+    op.move_before(ops.children(branch)[0])
+    wait_around(branch, team, within)
 
 
 def _by_first_thread(op: Op, team: str, within: Op) -> None:

@@ -25,6 +25,8 @@ class LaunchLoops(Rewrite, frozen=True):
     # The threads for a loop whose length is not a constant, and those for one wave.
     usual_block: int
     widest_wave: int
+    # Names or globs of the ops that a whole wave runs together.
+    wave_ops: tuple[str, ...]
     # Names or globs of the ops that keep a loop on the CPU.
     host_ops: tuple[str, ...]
     # The memory spaces whose buffers move into the launch.
@@ -97,10 +99,21 @@ class LaunchLoops(Rewrite, frozen=True):
                     count = self.usual_block if None in counts else math.prod(filter(None, counts))
                     position = "xyz".index(axis.direction) if axis.level == THREAD and axis.direction != LINEAR else 0
                     wanted[position] = max(wanted[position], count * (self.widest_wave if axis.level == WAVE else 1))
+        if self._needs_whole_waves(loop):
+            wanted[0] += -wanted[0] % (self.widest_wave // math.gcd(self.widest_wave, wanted[1] * wanted[2]))
         block: list[int] = []
         for size in wanted:
             block.append(min(size, self.largest_block // math.prod(block)))
         return block
+
+    def _needs_whole_waves(self, loop: Op) -> bool:
+        by_threads = [
+            each
+            for each in _mapping.mapped_loops(loop)
+            if any(axis.level not in (BLOCK, WAVE) for axis in _mapping.axes_of(each))
+        ]
+        together = [op for op in ops.walk(loop) if ops.matching([op.name], self.wave_ops)]
+        return any(not any(ops.is_inside(op, each) for each in by_threads) for op in together)
 
 
 def _with_helpers(holder: Op, top: Op) -> list[Op]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _effects, _lanes, _lifting
+from rocdl_build.rewrites._agreement import Agreement
 from rocdl_build.rewrites._block_reduction import BlockReduction
 from rocdl_build.rewrites._combining import Combiner
 from rocdl_build.rewrites._rewrite import Rewrite
@@ -48,12 +49,16 @@ class Reductions(Rewrite, frozen=True):
         _lanes.require_within_wave(op, size * stride, self.wave_size)
         reduction = WaveReduction(Combiner(op), self.wave_size, self.has, size, stride)
         source, threads = ops.operands(op)[0], _lanes.known_threads(op)
-        is_vouched_for = "uniform" in op.attributes and threads is not None and threads % self.wave_size == 0
         with b.before(op):
-            if is_vouched_for or (_is_in_kernel(op) and _divergence.is_reached_by_all(op)):
+            if _is_in_kernel(op) and (_divergence.is_reached_by_all(op) or self._is_reached_by_whole_waves(op)):
                 b.replace(op, reduction.over_launched_lanes(source, threads))
             else:
                 b.replace(op, reduction.over_any_lanes(source))
+
+    def _is_reached_by_whole_waves(self, op: Op) -> bool:
+        """`uniform` is no proof: code that is written for 32 lanes says it of half a wave."""
+        block = _lanes.known_block(ops.enclosing(op, *_effects.FUNCTIONS))
+        return block is not None and Agreement(self.wave_size, self.wave_size, block).on_reaching(op)
 
 
 def _orders_block(barrier: Op) -> bool:

@@ -1,5 +1,7 @@
 """cf.assert as a trap. Upstream calls puts, which a kernel does not have."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.protocol import ASSERT_MARK

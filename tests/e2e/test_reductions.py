@@ -1,6 +1,7 @@
 """What reductions cost, by llvm-objdump's count, and their values for each way of lowering them."""
 
 import functools
+import random
 import re
 
 import numpy as np
@@ -125,6 +126,64 @@ def test_blocks_of_any_size_keep_thread_order(space, chips, wave):
         if len(thread):
             assert set(data[0, thread]) == {functools.reduce(compose, given[0])}, (name, threads)
             assert set(data[1, thread]) == {sum(given[1]) % 2**32}, (name, threads)
+
+
+# Of two i32, as NumPy has them.
+ARITHMETIC = {
+    "addi": np.add,
+    "subi": np.subtract,
+    "muli": np.multiply,
+    "andi": np.bitwise_and,
+    "floordivsi": np.floor_divide,
+    "divsi": lambda x, y: (x - np.fmod(x, y)) // y,
+    "remsi": np.fmod,
+    "divui": lambda x, y: (x.view("u4") // y.view("u4")).view("i4"),
+    "remui": lambda x, y: (x.view("u4") % y.view("u4")).view("i4"),
+}
+
+
+def random_quotient(rng):
+    """Steps from the thread id, each an op and a constant or a multiple of an argument or of the block id."""
+    multiple = f"%{rng.choice(['n', 'block'])}_{rng.choice([32, 64, 192])}"
+    steps = [(rng.choice(["addi", "subi"]), multiple)]
+    steps += [(rng.choice(list(ARITHMETIC)), f"%c{rng.choice([1, 2, 64, 192])}") for _ in range(rng.randrange(2))]
+    return [*steps, (rng.choice(["divsi", "divui", "floordivsi"]), f"%c{rng.choice([32, 64, 64, 192])}")]
+
+
+def test_a_branch_counts_as_taken_by_whole_waves_only_if_it_is(space):
+    """Each reduction says `uniform`, as code that is written for 32 lanes would."""
+    rng, factors = random.Random(0), (1, 2, 32, 64, 192)
+    quotients = [[("divui", "%c32")], *(random_quotient(rng) for _ in range(40))]
+    memref = f"memref<{len(quotients)}x2x128xf32>"
+    body = (
+        "%b = gpu.block_id x\n%block = arith.index_cast %b : index to i32\n%id = arith.index_cast %t : index to i32\n"
+    )
+    for number in factors:
+        body += f"%c{number} = arith.constant {number} : i32\n"
+        body += "".join(f"%{name}_{number} = arith.muli %{name}, %c{number} : i32\n" for name in ("n", "block"))
+    for k, steps in enumerate(quotients):
+        last = "%id"
+        for number, (name, operand) in enumerate([*steps, ("andi", "%c1")]):
+            body += f"%v{k}_{number} = arith.{name} {last}, {operand} : i32\n"
+            last = f"%v{k}_{number}"
+        body += f"""%odd{k} = arith.cmpi eq, {last}, %c1 : i32
+        scf.if %odd{k} {{
+          %x = affine.load %data[{k}, symbol(%b), symbol(%t)] : {memref}
+          %y = gpu.subgroup_reduce add %x uniform : (f32) -> f32
+          affine.store %y, %data[{k}, symbol(%b), symbol(%t)] : {memref}
+        }}\n"""
+    source = kernel(f"%data: {memref}, %n: i32", body, "known_block_size = array<i32: 128, 1, 1>")
+    (kernels,) = loaded(space, source, "gfx942")
+    block, thread = np.mgrid[:2, :128].astype("i4")
+    for n in (-1, 2):
+        data = np.ones((len(quotients), 2, 128), "f4")
+        kernels.launch("main", data, n, grid=2, block=128)
+        bases = {"%c": 1, "%n_": n, "%block_": block}
+        values = {f"{name}{factor}": 0 * thread + base * factor for name, base in bases.items() for factor in factors}
+        for steps, sums in zip(quotients, data, strict=True):
+            odd = functools.reduce(lambda x, step: ARITHMETIC[step[0]](x, values[step[1]]), steps, thread) & 1
+            in_wave = odd.reshape(4, 64).sum(axis=1).repeat(64).reshape(2, 128)
+            np.testing.assert_array_equal(sums, np.where(odd, in_wave, 1), f"{steps} for {n}")
 
 
 def test_missing_lanes_do_not_show_in_special_values(space):

@@ -114,6 +114,22 @@ def test_contractions_go_to_the_cores(space):
         assert not re.search("v_(pk_)?(fma|mad)_?(mix|c)?_f", code)
 
 
+def test_a_loop_of_the_host_gets_a_whole_wave_and_f64_can_start_at_a_constant(space):
+    source = f"""func.func @host(%left: memref<32x32xf64>, %right: memref<32x32xf64>, %out: memref<32x32xf64>) {{
+    {ZERO}scf.forall (%i, %j) = (0, 0) to (32, 32) step (16, 16) {{
+      {read("%a", "%left", "f64", at="%i, %z")}{read("%b", "%right", "f64", at="%z, %j")}
+      %c = arith.constant dense<0.5> : vector<16x16xf64>
+      %d = {contract("%a, %b, %c", "f64", "f64")}
+      {write("%d", "f64", at="%i, %j")}
+    }} {{mapping = [#gpu.block<y>, #gpu.block<x>]}}
+    return }}"""
+    (kernels,) = loaded(space, source, "gfx942", *OPTION)
+    a, b, out = (numbers((32, 32), "f64", seed) for seed in range(3))
+    kernels.call("host", a, b, out)
+    np.testing.assert_array_equal(out, a[:, :16] @ b[:16] + 0.5)
+    assert "v_mfma_f64" in disassembly(space.hsaco("gfx942", module="host_kernel"))
+
+
 SMALL = contract("%a, %b, %c", shapes="2x2 2x2 2x2")
 
 

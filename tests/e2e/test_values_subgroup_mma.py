@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from ops.rows._mma import ZERO, Product, check_products, load, matrix, numbers, store
+from running import loaded
 from support import disassembly, kernel
 
 import rocdl_build
@@ -71,6 +72,22 @@ def test_code_for_warps_is_right_on_a_wider_wave(space):
         for chip in ["gfx942"] if is_whole else ["gfx942", "gfx1201"]:
             kernels = rocdl_build.load_kernels(space.out, "k", chip=chip)
             check_products(functools.partial(kernels.launch, name), [PRODUCT], teams, **geometry)
+
+
+def mapped(level):
+    loop = f"scf.forall (%team) in (3) {{\n{PRODUCT.body()}}} {{mapping = [#gpu.{level}<x>]}}\n"
+    return f"@{level}({PRODUCT.arguments()})", loop
+
+
+def test_each_iteration_of_a_mapped_loop_multiplies_once(space):
+    loops = [mapped("block"), mapped("warp")]
+    on_device = module_of(*(f"gpu.func {head} kernel {{\n{loop}gpu.return\n}}\n" for head, loop in loops))
+    on_host = "".join(f"func.func {head.replace('@', '@by_')} {{\n{loop}return\n}}\n" for head, loop in loops)
+    for kernels in loaded(space, on_device + on_host, "gfx942,gfx1201"):
+        for level in ("block", "warp"):
+            check_products(functools.partial(kernels.launch, level), [PRODUCT], [0, 1, 2], block=128)
+            check_products(functools.partial(kernels.call, f"by_{level}"), [PRODUCT], [0, 1, 2])
+    assert "v_mfma" in disassembly(space.hsaco("gfx942", module="by_block_kernel"))
 
 
 def test_a_launch_that_does_not_suit_an_unknown_block_traps(space):
@@ -172,11 +189,17 @@ EXTRACT = "%x = gpu.subgroup_mma_extract_thread_local %m[%c0] : {} -> f32\nmemre
 BY_WARP = f"""%team = arith.divui %t, %c32 : index
 {load("%m", "%C", PRODUCT.memref("C"), SUMS, 19, "%team, %c0")}{EXTRACT.format(SUMS, PRODUCT.memref("C"))}"""
 NARROW = matrix("f32", columns=8)
+# In block 1 the dividend is negative, and thread 0 gets another quotient than the rest.
+TOWARD_ZERO = """%block = gpu.block_id x
+%first = arith.muli %block, %c64 : index
+%behind = arith.subi %t, %first : index
+%team = arith.divsi %behind, %c64 : index"""
 REFUSED = {
     "the block has 48 threads, which is no multiple of 32": module_of(multiplying("k", ONLY, block_of(48))),
     "may give gpu.subgroup_mma_load_matrix different operands": module_of(
         multiplying("k", "%team = gpu.thread_id y", block_of(16, 4))
     ),
+    "32 neighbouring threads may give": module_of(multiplying("k", TOWARD_ZERO, block_of(64))),
     "may not all reach gpu.subgroup_mma_load_matrix": module_of(
         multiplying("k", f"{ONLY}\n%is = arith.cmpi ult, %t, %c5 : index", "", "%is")
     ),
