@@ -50,15 +50,17 @@ class Reductions(Rewrite, frozen=True):
         reduction = WaveReduction(Combiner(op), self.wave_size, self.has, size, stride)
         source, threads = ops.operands(op)[0], _lanes.known_threads(op)
         with b.before(op):
-            if _is_in_kernel(op) and (_divergence.is_reached_by_all(op) or self._is_reached_by_whole_waves(op)):
+            if (_is_in_kernel(op) and _divergence.is_reached_by_all(op)) or self._is_reached_by_whole_waves(op):
                 b.replace(op, reduction.over_launched_lanes(source, threads))
             else:
                 b.replace(op, reduction.over_any_lanes(source))
 
     def _is_reached_by_whole_waves(self, op: Op) -> bool:
-        """`uniform` is no proof: code that is written for 32 lanes says it of half a wave."""
-        block = _lanes.known_block(ops.enclosing(op, *_effects.FUNCTIONS))
-        return block is not None and Agreement(self.wave_size, self.wave_size, block).on_reaching(op)
+        """`uniform` only vouches for callers that we cannot see: code for 32 lanes says it of half a wave."""
+        block = _lanes.known_block(op)
+        if block is None or not (_is_in_kernel(op) or "uniform" in op.attributes):
+            return False
+        return Agreement(self.wave_size, self.wave_size, block).on_reaching(op)
 
 
 def _orders_block(barrier: Op) -> bool:
