@@ -9,7 +9,6 @@ from typing import Any
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import decode_text
 from rocdl_build.rewrites import _build as b
-from rocdl_build.spec.rendering import render
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
@@ -56,6 +55,8 @@ def _refuse(cause: str) -> None:
 
 
 def _parsed(op: Op, file: str, names: Mapping[str, Any]) -> ir.Module:
+    from rocdl_build.spec.rendering import render  # only a rewrite that finds its op pays for Jinja
+
     if not Path(file).is_file():
         raise Refusal(op, f"there is no template {file} among the step's `inputs`")
     try:

@@ -11,6 +11,8 @@ from rocdl_build.worker.ops import Op
 
 
 class AssemblerNames(Rewrite, frozen=True):
+    keeps_ops = True
+
     def apply(self, module: Op) -> None:
         members = ops.children(module)
         kernels = [ops.symbol(op) for op in members if ops.is_kernel(op)]

@@ -9,6 +9,8 @@ from rocdl_build.worker.ops import Op
 
 
 class CheckCalls(Rewrite, frozen=True):
+    keeps_ops = True
+
     def apply(self, module: Op) -> None:
         functions = {ops.symbol(op): op for op in ops.children(module, "llvm.func")}
         for name, function in functions.items():

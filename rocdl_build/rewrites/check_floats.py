@@ -11,6 +11,8 @@ _COMPUTING = ("arith.", "math.", "vector.fma", "memref.atomic_rmw", *REDUCTIONS)
 
 
 class CheckFloats(Rewrite, frozen=True):
+    keeps_ops = True
+
     # Types that can be loaded, stored and passed on, and no more.
     only_moved: tuple[str, ...]
     # Types that LLVM does not have.

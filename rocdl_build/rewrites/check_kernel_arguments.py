@@ -16,6 +16,8 @@ _UNRANKED = "an unranked memref points to a descriptor on the host's stack; memr
 
 
 class CheckKernelArguments(Rewrite, frozen=True):
+    keeps_ops = True
+
     # The memory spaces in which nothing outlives a launch.
     on_chip: tuple[str, ...]
     # Globs of the types that point into the host's own state.

@@ -12,6 +12,8 @@ from rocdl_build.worker.ops import Op
 
 
 class CheckLaunchLds(Rewrite, frozen=True):
+    keeps_ops = True
+
     # Passes that fold constants.
     folding: tuple[str, ...]
     lds_bytes: int

@@ -29,6 +29,8 @@ _BOUNDED = {
 
 
 class CheckLaunchSizes(Rewrite, frozen=True):
+    keeps_ops = True
+
     # Passes that fold constants.
     folding: tuple[str, ...]
     threads_per_block: int

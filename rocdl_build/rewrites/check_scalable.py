@@ -11,6 +11,8 @@ _SCALABLE = re.compile(r"\bvector<[\dx]*\[|\bvscale\b")
 
 
 class CheckScalable(Rewrite, frozen=True):
+    keeps_ops = True
+
     def apply(self, module: Op) -> None:
         # One search of the text spares nearly every module a look at each type.
         if not _SCALABLE.search(ops.text_to_search(module)):

@@ -19,6 +19,8 @@ _ADDRESSES = {"memref.get_global": "name", "llvm.mlir.addressof": "global_name"}
 
 
 class CheckSharedGlobals(Rewrite, frozen=True):
+    keeps_ops = True
+
     # The memory spaces in which nothing outlives a launch.
     on_chip: tuple[str, ...]
 

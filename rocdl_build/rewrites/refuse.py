@@ -11,6 +11,8 @@ from rocdl_build.worker.ops import Op
 
 
 class Refuse(Rewrite, frozen=True):
+    keeps_ops = True
+
     # Op names or globs.
     patterns: tuple[str, ...] = msgspec.field(name="ops")
     # The message, which follows the op's name.

@@ -50,6 +50,8 @@ def serve(lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
     os.dup2(nothing, 1)
     toolkit.lay_out(toolchain)
     bindings.load(toolchain.bindings)
+    if not toolchain.chosen.bindings:
+        bindings.spare_op_classes()
     from rocdl_build.worker import dispatch  # needs the bindings
 
     def send(payload: bytes) -> None:

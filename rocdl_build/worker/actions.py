@@ -44,7 +44,8 @@ def run_actions(
             for op in anchors:
                 step.apply(op)
         log.stop_on_error()
-        contents = {}
+        if not step.keeps_ops:
+            contents = {}
         yield action
 
 
@@ -62,7 +63,7 @@ def _contents(top: Op) -> dict[Op, frozenset[str]]:
 
 def _op_names(part: Op) -> set[str]:
     members = [member for member in ops.children(part) if member.name != _GPU_MODULE]
-    return {part.name, *(op.name for member in members for op in ops.walk(member))}
+    return {part.name}.union(*map(ops.names_in, members))
 
 
 def _anchors(top: Op, parts: Sequence[Op], nest: Sequence[str]) -> list[Op]:

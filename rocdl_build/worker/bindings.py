@@ -12,6 +12,7 @@ else:
     ir = passmanager = None
 
 package = ""
+_dialect_packages: list[str] = []
 
 
 def load(name: str) -> None:
@@ -24,6 +25,21 @@ def load(name: str) -> None:
         ir, passmanager = submodule("ir"), submodule("passmanager")
     finally:
         del modules["numpy"]
+
+
+def spare_op_classes() -> None:
+    """Stops the bindings importing a class for each op of each dialect that they meet. Our code uses none of them."""
+    settings = submodule("_mlir_libs._mlir").globals
+    _dialect_packages[:], settings.dialect_search_modules = settings.dialect_search_modules, []
+    # Those imports would bring the classes of these dialects' types and attributes too.
+    submodule("_mlir_libs._mlirDialectsGPU")
+    submodule("_mlir_libs._mlirDialectsLLVM")
+
+
+def offer_op_classes() -> None:
+    """For code of the user's."""
+    if _dialect_packages:
+        submodule("_mlir_libs._mlir").globals.dialect_search_modules = _dialect_packages
 
 
 def submodule(name: str) -> Any:

@@ -10,12 +10,13 @@ from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
 from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob
 from rocdl_build.spec import shipped
-from rocdl_build.worker import steps, toolkit
+from rocdl_build.worker import ops, steps, toolkit
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal
 
 
 def new_context() -> ir.Context:
+    ops.kept_manager.cache_clear()
     context = ir.Context()
     context.enable_multithreading(False)
     context.emit_error_diagnostics = True

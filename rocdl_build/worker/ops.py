@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import functools
 import glob
 import io
 from collections.abc import Iterable, Iterator
@@ -41,8 +42,30 @@ def walk(root: Op) -> list[Op]:
     return found
 
 
+def names_in(root: Op) -> set[str]:
+    """Of the ops at or below `root`. It keeps no op, which is quicker than `walk`."""
+    found: set[str] = set()
+    advance = ir.WalkResult.ADVANCE
+
+    def visit(op: Op) -> ir.WalkResult:
+        found.add(op.name)
+        return advance
+
+    root.walk(visit)
+    return found
+
+
 def find(root: Op, *names: str) -> list[Op]:
-    return [op for op in walk(root) if op.name in names]
+    found: list[Op] = []
+    advance = ir.WalkResult.ADVANCE
+
+    def visit(op: Op) -> ir.WalkResult:
+        if op.name in names:
+            found.append(op)
+        return advance
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found
 
 
 def matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
@@ -190,7 +213,7 @@ def holds_launch(root: Op) -> bool:
 
 
 def holds_portable_code(root: Op) -> bool:
-    return bool(matching((op.name for op in walk(root)), shipped.mlir_facts()["portable"]["ops"]))
+    return bool(matching(names_in(root), shipped.mlir_facts()["portable"]["ops"]))
 
 
 def first_object(binary: Op) -> bytes:
@@ -218,9 +241,20 @@ def text_to_search(op: Op) -> str:
 
 def run_passes(pipeline: str, op: Op) -> None:
     """Callers verify once when they are done, which costs less than after each pass."""
+    is_reusable = pipeline.partition("(")[2].removesuffix(")") in shipped.mlir_facts()["passes"]["reusable"]
+    (kept_manager(op.context, pipeline) if is_reusable else _manager(pipeline)).run(op)
+
+
+def _manager(pipeline: str) -> passmanager.PassManager:
     manager = passmanager.PassManager.parse(pipeline)
     manager.enable_verifier(False)
-    manager.run(op)
+    return manager
+
+
+@functools.cache
+def kept_manager(context: ir.Context, pipeline: str) -> passmanager.PassManager:
+    """It holds on to the context, so whoever drops that must clear this cache first."""
+    return _manager(pipeline)
 
 
 def adopt(parent: Op, op: Op) -> None:

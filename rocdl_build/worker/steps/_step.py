@@ -17,6 +17,11 @@ class Step:
     # It lowers or tidies ops where they stand, so that a gpu module with none of its `needs` can be kept from it.
     is_local: ClassVar[bool] = False
 
+    @property
+    def keeps_ops(self) -> bool:
+        """Whether it is sure to add, move and remove no op."""
+        return False
+
     def triggers(self) -> Sequence[str]:
         """Op names or globs that act as a second `needs`."""
         return ()

@@ -1,6 +1,7 @@
 """A step that runs Python: a shipped rewrite, or the user's `function(op, options)`."""
 
 import copy
+import functools
 import os
 import sys
 import traceback
@@ -11,6 +12,7 @@ from typing import Any
 from rocdl_build import rewrites
 from rocdl_build.plan.stages import Action
 from rocdl_build.protocol import Problem
+from rocdl_build.worker import bindings
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, Refusal
 from rocdl_build.worker.ops import Op
@@ -20,12 +22,20 @@ from rocdl_build.worker.steps._step import Step
 class ShippedRewrite(Step):
     """An exception in it is our bug, so it is left to pass."""
 
+    @functools.cached_property
+    def _rewrite(self) -> rewrites.Rewrite:
+        return rewrites.load(self.action.what[0], self.action.options)
+
     def triggers(self) -> Sequence[str]:
-        return rewrites.load(self.action.what[0], self.action.options).triggers()
+        return self._rewrite.triggers()
+
+    @property
+    def keeps_ops(self) -> bool:
+        return self._rewrite.keeps_ops
 
     def apply(self, op: Op) -> None:
         with op.location:
-            rewrites.load(self.action.what[0], self.action.options).apply(op)
+            self._rewrite.apply(op)
 
     def check(self, log: Log) -> Problem | None:
         try:
@@ -62,6 +72,7 @@ class UsersRewrite(Step):
         return self.action.what[0].partition(":")[0]
 
     def _function(self) -> Callable[[Op, dict[str, Any]], object]:
+        bindings.offer_op_classes()
         name = self.action.what[0].partition(":")[2] or "rewrite"
         namespace: dict[str, Any] = {"__name__": Path(self._file).stem}
         if self.surroundings.copies:
