@@ -122,6 +122,15 @@ class Build:
             self.known.by_name[each.name] = outcomes[each.name]
         self.settle(rule, "up-to-date")
 
+    def adopt_if_up_to_date(self, rule: AnyRule, saved: Mapping[str, Outcome]) -> bool:
+        """Call it for parents first. A rule whose parent has to run cannot be judged yet, and gives False."""
+        if not all(map(self.known.has, rule.parents)):
+            return False
+        if not all(self.is_up_to_date(each, saved.get(each.name)) for each in (*self.spawn(rule), rule)):
+            return False
+        self.settle(rule, "up-to-date")
+        return True
+
     def standing(self, saved: Mapping[str, Outcome]) -> Standing:
         return self._freshness.standing(self.graph, saved, Inputs())
 

@@ -1,16 +1,10 @@
-"""Runs a build's tasks with doit, without a dodo.py."""
+"""Runs a build without a dodo.py. Only the rules that may have to run become doit tasks."""
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from doit import dependency
-from doit.control import TaskControl
-from doit.runner import MThreadRunner
-
-from rocdl_build.build.outcomes import Outcome
 from rocdl_build.build.recalling import recalled
 from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.run import Build, Dropped
@@ -18,76 +12,10 @@ from rocdl_build.build.scheduling import longest_first
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
 from rocdl_build.doit import state
-from rocdl_build.doit.reporters import BuildReporter
-from rocdl_build.doit.tasks import TaskMaker
 from rocdl_build.errors import ConfigError
 from rocdl_build.graph.graph import with_ancestors
 from rocdl_build.graph.rule import AnyRule
 from rocdl_build.spec.project import ProjectSpec
-
-
-class MD5Checker(dependency.MD5Checker):  # type: ignore[misc]
-    """doit's own check of a `file_dep`, from any working folder.
-
-    It has the same name because doit forgets a task that another checker has seen, and both share one state file.
-    """
-
-    def __init__(self, root: Path) -> None:
-        self._root = str(root)
-
-    def exists(self, file_path: str) -> Any:
-        return super().exists(os.path.join(self._root, file_path))
-
-    def info(self, file_path: str) -> Any:
-        return super().info(os.path.join(self._root, file_path))
-
-    def check_modified(self, file_path: str, file_stat: Any, state: Any) -> Any:
-        return super().check_modified(os.path.join(self._root, file_path), file_stat, state)
-
-    def get_state(self, dep: str, current_state: Any) -> Any:
-        return super().get_state(os.path.join(self._root, dep), current_state)
-
-
-class _Dependency(dependency.Dependency):  # type: ignore[misc]
-    def status_is_ignore(self, task: object) -> bool:
-        """`doit ignore` is for doit. Here it would give a green build with an old binary."""
-        return False
-
-
-class _StateFile(dependency.JsonDB):  # type: ignore[misc]
-    """In a large project it is large. So it is never held as one text, and is written only if it has changed."""
-
-    _has_changed = False
-
-    def _load(self) -> dict[str, Any]:
-        return state.read_tasks(self.name)
-
-    def outcomes(self) -> state.SavedOutcomes:
-        return state.SavedOutcomes(self._db)
-
-    def set(self, task_id: str, key: str, value: Any) -> None:
-        self._has_changed = True
-        super().set(task_id, key, value)
-
-    def remove(self, task_id: str) -> None:
-        self._has_changed = True
-        super().remove(task_id)
-
-    def dump(self) -> None:
-        if self._has_changed:
-            with open(self.name, "wb", buffering=state.BUFFER_BYTES) as file:
-                file.writelines(state.lines_of(self._db))
-        elif os.path.exists(self.name):
-            os.utime(self.name)  # its time tells the next build whether to start workers early
-
-
-class _Runner(MThreadRunner):  # type: ignore[misc]
-    def __init__(self, build: Build, saved: _Dependency, reporter: BuildReporter, threads: int) -> None:
-        super().__init__(saved, reporter, continue_=True, num_process=threads)
-        self._build = build
-
-    def get_next_job(self, completed: Any) -> Any:
-        return None if self._build.is_dropped else super().get_next_job(completed)
 
 
 def run_build(
@@ -105,31 +33,20 @@ def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
     build.lock()
     rules = with_ancestors(goals)
     build.listener.started(len(rules))
-    reporter = BuildReporter(build)
-    with recalled(build, rules, state.state_file(build.folder)) as open_rules:
-        saved = _run_tasks(build, longest_first(open_rules, build.graph), reporter, threads) if open_rules else {}
+    state_file, misuse = state.state_file(build.folder), None
+    with recalled(build, rules, state_file) as unknown:
+        tasks: dict[str, Any] = state.read_tasks(state_file) if unknown else {}
+        saved = state.SavedOutcomes(tasks)
+        if open_rules := [rule for rule in unknown if not build.adopt_if_up_to_date(rule, saved)]:
+            from rocdl_build.doit.engine import run_tasks  # a build with nothing to do does not load doit
+
+            misuse = run_tasks(build, longest_first(open_rules, build.graph), tasks, threads)
+        if unknown:
+            with contextlib.suppress(OSError):
+                os.utime(state_file)  # its time tells the next build whether to start workers early
     if build.is_dropped:
         raise Dropped
     result = build.finish(lambda: saved)
-    if misuse := reporter.misuse:
+    if misuse:
         raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
     return result
-
-
-def _run_tasks(build: Build, rules: Sequence[AnyRule], reporter: BuildReporter, threads: int) -> Mapping[str, Outcome]:
-    """Gives what doit's state then holds."""
-    maker = TaskMaker(build)
-    control = TaskControl(maker.tasks_for(rules))
-    control.selected_tasks = [rule.name for rule in rules]
-    saved = _Dependency(
-        _StateFile,
-        str(state.state_file(build.folder)),
-        checker_cls=lambda: MD5Checker(build.project.root),
-        codec_cls=state.CheckedCodec,
-    )
-    try:
-        _Runner(build, saved, reporter, threads).run_all(control.task_dispatcher())
-    except OSError as error:
-        build.report(error)
-    outcomes: state.SavedOutcomes = saved.backend.outcomes()
-    return outcomes

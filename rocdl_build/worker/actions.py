@@ -36,9 +36,11 @@ def run_actions(
             if not conditions:
                 _warn_if_misplaced(top, action, log)
             continue
-        step = dataclasses.replace(steps.load(action), surroundings=surroundings.get(action.name, Surroundings()))
-        is_shielded = step.is_local and not action.nest
-        idle = [module for module in ops.children(top, _GPU_MODULE) if is_shielded and module not in parts]
+        step = steps.load(action)
+        if action.name in surroundings:
+            step = dataclasses.replace(step, surroundings=surroundings[action.name])
+        is_shielded = step.is_local and bool(conditions) and not action.nest
+        idle = [module for module in ops.children(top, _GPU_MODULE) if module not in parts] if is_shielded else []
         shown = printing.kept(action.name, log) if action.is_users else contextlib.nullcontext()
         with _left_as_they_are(top, idle), warning.sent_to(log), shown, copies.among(step.surroundings.copies):
             for op in anchors:
@@ -84,7 +86,7 @@ def _left_as_they_are(top: Op, modules: Sequence[Op]) -> Iterator[None]:
     """Undoes what is done to gpu modules. They cannot be taken out instead: the host code refers to them."""
     copies = {ops.symbol(module): module.clone(ip=False).operation for module in modules}
     yield
-    for module in ops.children(top, _GPU_MODULE):
+    for module in ops.children(top, _GPU_MODULE) if copies else ():
         if (copy := copies.get(ops.symbol(module))) is not None:
             ir.InsertionPoint(module).insert(copy)
             module.erase()
