@@ -15,7 +15,7 @@ from rocdl_build.artifacts.manifest import FunctionType, TargetRecord
 from rocdl_build.artifacts.soundness import Request
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Bug, BuildError, Diagnostic
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 
 # The names under which locations refer to the user's file and to its normalised copy.
 SOURCE = "<source>"

@@ -10,7 +10,8 @@ from rocdl_build.build.services import Services
 from rocdl_build.errors import ConfigError, Diagnostic, unknown
 from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.graph.stage import StageRule
-from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.plan.action import Action
+from rocdl_build.plan.stages import Stage
 from rocdl_build.spec.pipeline import GROUP_PREFIX
 from rocdl_build.spec.project import ProjectSpec
 

@@ -11,8 +11,8 @@ from rocdl_build.graph.graph import Graph, assemble
 from rocdl_build.graph.kernel import kernel_rules
 from rocdl_build.graph.test import test_rules
 from rocdl_build.outputs import output_rules
+from rocdl_build.plan.action import Action
 from rocdl_build.plan.matrix import plan_matrix
-from rocdl_build.plan.stages import Action
 from rocdl_build.protocol import Files, JobFailed, Reply, RunSettings, ValidateJob, Verdict, gpu_environment
 from rocdl_build.spec.pipeline import Pipeline, Step
 from rocdl_build.spec.project import ProjectSpec

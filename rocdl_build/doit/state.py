@@ -15,6 +15,15 @@ from rocdl_build.build.outcomes import Outcome
 
 BUFFER_BYTES = 2**20
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
+# Where doit keeps what a task's actions gave.
+_VALUES = "_values_:"
+
+
+class _TaskState(msgspec.Struct):
+    outcome: Outcome = msgspec.field(name=_VALUES)
+
+
+_TASK_STATES = msgspec.json.Decoder(_TaskState)
 
 
 def state_file(folder: BuildFolder) -> Path:
@@ -93,7 +102,11 @@ class SavedOutcomes(Mapping[str, Outcome]):
         self._state = state
 
     def __getitem__(self, name: str) -> Outcome:
-        if (saved := saved_outcome(self._state[name].get("_values_:"))) is None:
+        if isinstance(line := dict.get(self._state, name), bytes):
+            # Quicker, and the line stays as it is for when the state is written again.
+            with contextlib.suppress(msgspec.DecodeError):
+                return _TASK_STATES.decode(line).outcome
+        if (saved := saved_outcome(self._state[name].get(_VALUES))) is None:
             raise KeyError(name)
         return saved
 

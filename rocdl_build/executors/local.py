@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rocdl_build.errors import Diagnostic
 from rocdl_build.executors import R, run, scratch
-from rocdl_build.executors.process import WorkerProcess
+from rocdl_build.executors.process import WorkerProcess, stop_all
 from rocdl_build.executors.spares import Spares
 from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
 from rocdl_build.spec.formats import ToolchainTable
@@ -89,8 +89,7 @@ class LocalExecutor:
             if self._spares:
                 self._spares.give_back(self._idle, self._toolchain, self._identity)
                 self._idle = []
-            while self._idle:
-                self._idle.pop().stop()
+            stop_all(self._idle)
 
 
 def run_alone(job: Job[R], table: ToolchainTable, timeout: float) -> Reply[R]:

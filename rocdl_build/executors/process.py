@@ -34,7 +34,7 @@ def inherited_environment(toolchain: Toolchain) -> dict[str, str]:
 
 class WorkerProcess:
     def __init__(self, toolchain: Toolchain, is_eager: bool = False) -> None:
-        """An eager one loads at once what the others load when a job needs it."""
+        """Until its first job comes, an eager one loads what the others load when a job needs it."""
         self.folder, self.errors = scratch.make_folder()
         theirs, self.lifeline = os.pipe()
         self.is_ready = self._is_killed = False
@@ -95,3 +95,11 @@ class WorkerProcess:
         os.close(self.lifeline)
         shutil.rmtree(self.folder, ignore_errors=True)
         return output
+
+
+def stop_all(workers: list[WorkerProcess]) -> None:
+    """Empties the list. They end side by side, since freeing a worker's memory takes the kernel a while."""
+    for worker in workers:
+        worker.kill()
+    while workers:
+        workers.pop().stop()

@@ -3,7 +3,7 @@
 import os
 import threading
 
-from rocdl_build.executors.process import WorkerProcess, inherited_environment
+from rocdl_build.executors.process import WorkerProcess, inherited_environment, stop_all
 from rocdl_build.spec.toolchain import Toolchain
 
 
@@ -16,7 +16,7 @@ class Spares:
 
     def start(self, toolchain: Toolchain, count: int) -> None:
         """For a build that is about to come, and that will find out the toolchain's identity."""
-        self._idle += [WorkerProcess(toolchain) for _ in range(count)]
+        self._idle += [WorkerProcess(toolchain, is_eager=True) for _ in range(count)]
         self._purpose = _purpose(toolchain, "")
 
     def take(self, toolchain: Toolchain, identity: str) -> list[WorkerProcess]:
@@ -54,8 +54,8 @@ class Spares:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            while self._idle and self._pid == os.getpid():
-                self._idle.pop().stop()
+            if self._pid == os.getpid():
+                stop_all(self._idle)
 
 
 def _purpose(toolchain: Toolchain, identity: str) -> object:

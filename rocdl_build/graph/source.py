@@ -17,11 +17,13 @@ from rocdl_build.graph.rule import Known, Read, Rule
 from rocdl_build.graph.template_places import moved_diagnostics, moved_reply
 from rocdl_build.graph.written_source import WrittenSourceRule
 from rocdl_build.places import place_in_source
-from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.plan.action import Action
+from rocdl_build.plan.stages import Stage
 from rocdl_build.protocol import NORMALISED, SOURCE, Failure, JobFailed, Parsed, ParseJob, Reader, Reply
+from rocdl_build.spec import shipped
 from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.libraries import llvm_libraries, mlir_libraries
-from rocdl_build.spec.parts import parts_in
+from rocdl_build.spec.parts import BYTECODE_MAGIC, parts_in
 from rocdl_build.spec.step_files import StepFiles
 
 STAGE_SUMMARY = "Intermediate .mlir files"
@@ -57,7 +59,8 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
         surroundings = step_files.surroundings(self.found, self.step_files, tools)
         reader = Reader(self.reader, surroundings[self.reader.name]) if self.reader else None
         merged = tuple(map(tools.read, self.merged))
-        job = ParseJob(source, self.frontend, self.keep_targets, self.part, merged, reader)
+        apart = bool(reader) or self.frontend != "mlir" or any(map(_may_leave_state, (source, *merged)))
+        job = ParseJob(source, self.frontend, self.keep_targets, self.part, merged, reader, apart=apart)
         if self.lines is None:
             return tools.run(job)
         lines = msgspec.json.decode(tools.read(self.lines), type=list[tuple[int, int]])
@@ -66,6 +69,12 @@ class SourceRecipe(Recipe[Parsed], frozen=True):
         except JobFailed as error:
             failure = msgspec.structs.replace(error.failure, diagnostics=moved_diagnostics(error.diagnostics, lines))
             raise JobFailed(failure, error.job) from None
+
+
+def _may_leave_state(data: bytes) -> bool:
+    """Bytecode and UTF-16 cannot be searched as they are."""
+    marks = (mark.encode() for mark in shipped.mlir_facts()["parsing-leaves-state"])
+    return data.startswith(BYTECODE_MAGIC) or b"\0" in data or any(mark in data for mark in marks)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

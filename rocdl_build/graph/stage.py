@@ -16,7 +16,8 @@ from rocdl_build.graph.recipe import Part, Recipe, Tools
 from rocdl_build.graph.rule import AnyRule, Known, Read, Rule, task_name
 from rocdl_build.graph.source import STAGE_SUMMARY, SourceRule
 from rocdl_build.plan import cuts
-from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.plan.action import Action
+from rocdl_build.plan.stages import Stage
 from rocdl_build.protocol import Lowered, Parsed, Reply, StageJob
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import Value

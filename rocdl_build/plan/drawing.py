@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import networkx as nx
 
+from rocdl_build.plan.action import Action
 from rocdl_build.plan.order import step_graph
 from rocdl_build.plan.pass_text import nested
-from rocdl_build.plan.stages import Action, Stage
+from rocdl_build.plan.stages import Stage
 from rocdl_build.spec.pipeline import Pipeline
 
 

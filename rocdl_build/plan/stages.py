@@ -1,46 +1,22 @@
 """Resolves a pipeline's steps for one target and cuts them into stages."""
 
-import fnmatch
 import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import msgspec
-
 from rocdl_build.errors import ConfigError, unknown
-from rocdl_build.plan.pass_text import pass_text, quote
-from rocdl_build.plan.variables import Variables, references, text_of
+from rocdl_build.globs import matching
+from rocdl_build.plan.action import Action
+from rocdl_build.plan.pass_text import quote
+from rocdl_build.plan.variables import Variables, references
 from rocdl_build.spec import shipped, templates
 from rocdl_build.spec.chips import chip_table
 from rocdl_build.spec.formats import Value
-from rocdl_build.spec.options import DEVICE_ONLY, as_text
+from rocdl_build.spec.options import DEVICE_ONLY, as_text, text_of
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import PLAIN_NAME, Pipeline, Step
 from rocdl_build.spec.step_files import StepFiles, find_step_files
-
-
-class Action(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A step with everything filled in: all that a worker needs to run it."""
-
-    name: str
-    kind: str
-    what: tuple[str, ...]
-    nest: tuple[str, ...] = ()
-    options: dict[str, Value] = {}
-    needs: tuple[str, ...] = ()
-    script: str = ""
-    inputs: tuple[str, ...] = ()
-    # The user wrote or changed the step, so what it prints is shown.
-    is_users: bool = False
-
-    @property
-    def pass_options(self) -> dict[str, str]:
-        return {key: text_of(value) for key, value in self.options.items()}
-
-    @property
-    def text(self) -> str:
-        return pass_text(self.what[0], self.pass_options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,9 +169,7 @@ def _matches(key: str, wanted: Value, variables: Variables, origin: Origin) -> b
         _check_chip_word(key, pattern.removeprefix("!"), origin)
     allowed = [pattern for pattern in patterns if not pattern.startswith("!")]
     forbidden = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
-    if any(fnmatch.filter(actual, pattern) for pattern in forbidden):
-        return False
-    return not allowed or any(fnmatch.filter(actual, pattern) for pattern in allowed)
+    return not matching(actual, forbidden) and (not allowed or bool(matching(actual, allowed)))
 
 
 def _words(value: Value) -> list[str]:
@@ -206,7 +180,7 @@ def _check_chip_word(key: str, pattern: str, origin: Origin) -> None:
     """A misspelt family would otherwise just never match."""
     if key in ("chip", "family", "has"):
         known = _chip_words(key)
-        if pattern not in known and not fnmatch.filter(known, pattern):
+        if not matching(known, [pattern]):
             raise origin.error(unknown("capability" if key == "has" else key, pattern, known))
 
 

@@ -10,7 +10,7 @@ from rocdl_build.errors import unknown
 from rocdl_build.spec import shipped
 from rocdl_build.spec.chips import Target
 from rocdl_build.spec.formats import Value
-from rocdl_build.spec.options import Option, Parameter, Setting, as_text
+from rocdl_build.spec.options import Option, Parameter, Setting, text_of
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.settings import WAVE64_SHORTHANDS, WAVE_SIZE, Layer, spellings
@@ -42,10 +42,6 @@ class Variables:
         if (whole := _REFERENCE.fullmatch(template)) and whole[1] is not None:
             return self.look_up(whole[1], origin)
         return _REFERENCE.sub(lambda m: "$" if m[1] is None else text_of(self.look_up(m[1], origin)), template)
-
-
-def text_of(value: Any) -> str:
-    return ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
 def _items(value: Any) -> list[Any]:

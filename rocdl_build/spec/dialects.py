@@ -2,8 +2,8 @@
 
 import functools
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
+from rocdl_build.globs import matching
 from rocdl_build.spec import shipped
 
 
@@ -20,6 +20,6 @@ def foreign_dialect(text: str) -> ForeignDialect | None:
     """That of a type or of an op's name, or the one so named."""
     name = text.removeprefix("!").partition(".")[0]
     for entry in shipped.mlir_facts()["foreign"]:
-        if any(fnmatchcase(name, pattern) for pattern in entry["dialects"]):
+        if matching([name], entry["dialects"]):
             return ForeignDialect(name, entry["owner"], entry.get("pipeline"))
     return None

@@ -29,6 +29,10 @@ def as_text(value: Scalar) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def text_of(value: Any) -> str:
+    return ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
 @dataclass(frozen=True)
 class Option:
     name: str

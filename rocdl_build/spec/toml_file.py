@@ -105,6 +105,7 @@ def _value(raw: Any, annotation: Any, origin: Origin) -> Any:
         raise origin.error(f"{cause[0].lower()}{cause[1:]} ({raw!r})") from None
 
 
+@functools.cache
 def _without_none(annotation: Any) -> Any:
     """The table that an optional table is, so that it too is read key by key."""
     choices = [each for each in typing.get_args(annotation) if each is not type(None)]

@@ -3,6 +3,7 @@
 import gc
 import os
 import resource
+import select
 import signal
 import sys
 from collections.abc import Callable
@@ -62,9 +63,10 @@ def serve(lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
         send(msgspec.msgpack.encode(dispatch.run_job(job, context)))
 
     context, uses = dispatch.new_context(), 0
-    if is_eager:
-        dispatch.prepare_for_builds()
     send(b"")
+    for _ in dispatch.prepare_for_builds() if is_eager else ():
+        if select.select([requests], [], [], 0)[0]:
+            break
     while header := requests.read(8):
         job: AnyJob = msgspec.msgpack.decode(requests.read(int.from_bytes(header, "little")), type=AnyJob)
         dispatch.import_code_for(job)

@@ -9,7 +9,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Surroundings
 from rocdl_build.spec import shipped
 from rocdl_build.worker import copies, ops, printing, steps, warning

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import os
 import time
+from collections.abc import Iterator
 from types import ModuleType
 
 from rocdl_build.digests import Blobs
@@ -39,13 +40,16 @@ def import_code_for(job: AnyJob) -> None:
                 steps.conditions(action)
 
 
-def prepare_for_builds() -> None:
-    """Loads what most builds need. If it fails, so will a job, which reports it."""
+def prepare_for_builds() -> Iterator[None]:
+    """Loads what most builds need, a little at a time. If something fails, so will a job, which reports it."""
     rewrites = [f"rocdl_build.rewrites.{name.replace('-', '_')}" for name in shipped.rewrite_names()]
     jobs = [f"{__package__}.jobs.{name}" for name in ("parse", "stage", "codegen")]
     with contextlib.suppress(Exception):
         for name in (*jobs, *rewrites, "elftools.elf.elffile"):
+            yield
             importlib.import_module(name)
+        yield
+        shipped.table("data/older-syntax")
         toolkit.start_linker()
 
 

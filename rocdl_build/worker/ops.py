@@ -6,13 +6,12 @@ The stubs lack the base class of `ir.Operation`, so mypy takes its members for A
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import functools
-import glob
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from rocdl_build.globs import matching as matching
 from rocdl_build.spec import shipped
 from rocdl_build.worker import bindings
 from rocdl_build.worker.bindings import ir, passmanager
@@ -66,16 +65,6 @@ def find(root: Op, *names: str) -> list[Op]:
 
     root.walk(visit, ir.WalkOrder.PRE_ORDER)
     return found
-
-
-def matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
-    distinct = set(names)
-    return {
-        name
-        for pattern in patterns
-        # fnmatch would compile a regular expression even for a plain name.
-        for name in (fnmatch.filter(distinct, pattern) if glob.has_magic(pattern) else distinct & {pattern})
-    }
 
 
 def is_registered(name: str) -> bool:

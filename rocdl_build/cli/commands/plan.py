@@ -19,8 +19,8 @@ from rocdl_build.doit.state import read_outcomes
 from rocdl_build.errors import ConfigError
 from rocdl_build.graph.kernel import TargetRules
 from rocdl_build.plan import drawing
+from rocdl_build.plan.action import Action
 from rocdl_build.plan.pass_text import TOP
-from rocdl_build.plan.stages import Action
 from rocdl_build.spec.formats import OutputTable
 from rocdl_build.spec.pipeline import Step
 from rocdl_build.spec.project import ProjectSpec, find_project_file, load_project, single_file_project

@@ -6,7 +6,7 @@ import os
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import unknown
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Problem, ValidateJob, Verdict
 from rocdl_build.spec import shipped
 from rocdl_build.worker import ops, steps

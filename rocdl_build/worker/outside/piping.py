@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from rocdl_build.errors import Diagnostic
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.programs import as_notes, run_program
 from rocdl_build.protocol import Place, Surroundings
 from rocdl_build.spec.parts import BYTECODE_MAGIC

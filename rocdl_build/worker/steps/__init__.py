@@ -5,7 +5,7 @@ import importlib
 
 import msgspec
 
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.worker.steps._step import Step
 
 

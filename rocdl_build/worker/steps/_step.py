@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Problem, Surroundings
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.ops import Op

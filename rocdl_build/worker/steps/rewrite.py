@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rocdl_build import rewrites
-from rocdl_build.plan.stages import Action
+from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Problem
 from rocdl_build.worker import bindings
 from rocdl_build.worker.bindings import ir
