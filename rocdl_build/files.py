@@ -13,8 +13,10 @@ PARTIAL_SUFFIX = ".partial"
 
 def shown(path: Path | str) -> str:
     """A path as the user would type it here."""
-    relative = os.path.relpath(path)
-    return os.path.abspath(path) if relative.startswith("../..") else relative
+    whole, here = os.path.abspath(path), f"{os.getcwd()}/"
+    # A summary shows every code object, and relpath is slow.
+    relative = whole.removeprefix(here) if whole.startswith(here) else os.path.relpath(path)
+    return whole if relative.startswith("../..") else relative
 
 
 def located(name: Path | str, folder: Path | None = None) -> Path:

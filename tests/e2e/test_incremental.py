@@ -131,13 +131,21 @@ def test_resources_of_one_source_do_not_leak_into_the_next(space, tmp_path):
     ).items()
 
 
-def test_a_quiet_build_imports_neither_mlir_nor_networkx(built):
+def test_a_named_struct_of_one_source_does_not_leak_into_the_next(space):
+    def source(member):
+        return f'!unused = !llvm.struct< "pair", ({member}, {member})>\n{scale()}'
+
+    assert space.project(["gfx942"], a=source("i32"), b=source("f32")).build("-j", "1").runs == 1
+
+
+def test_a_quiet_build_imports_neither_mlir_nor_doit_nor_networkx(built):
     script = "import sys; from rocdl_build.cli.main import main; main(['build']); print(*sys.modules)"
     modules = set(
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     )
-    assert "doit" in modules
+    assert "rocdl_build.build.run" in modules
     assert not modules & {
+        "doit",
         "flydsl",
         "networkx",
         "rich",

@@ -57,7 +57,7 @@ OWN_REWRITE = """from flydsl._mlir import ir
 def set_factor(kernel, options):
     print("noise must not reach the build")
     for op in kernel.regions[0].blocks[0].operations:
-        if op.operation.name == "arith.constant":
+        if type(op).__name__ == "ConstantOp":
             op.attributes["value"] = ir.FloatAttr.get(op.result.type, options["factor"] * 1)
 """
 
