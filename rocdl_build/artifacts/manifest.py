@@ -74,6 +74,8 @@ class KernelRecord(msgspec.Struct, frozen=True):
     generator: GeneratorRecord | None = None
     # By target, unless all are made from the same text, links and pipeline.
     sources: dict[str, SourceRecord] = {}
+    # The name that it has in common with the other variants of its matrix.
+    variant_of: str | None = None
 
     def made_from(self, name: str, target: str) -> SourceRecord:
         """`name` is the kernel's."""

@@ -48,13 +48,23 @@ def find_faults(found: CodeObject, request: Request) -> Iterator[Diagnostic]:
 
 
 _UNITS = {"vgprs": "VGPRs", "spills": "spilled registers", "scratch": "bytes of scratch", "lds": "bytes of LDS"}
+_LIMITS: dict[str | None, str] = {
+    "vgprs": "its VGPRs",
+    "sgprs": "its SGPRs",
+    "lds": "its LDS",
+    "block": "its block size",
+    "chip": "the chip",
+}
 
 
 def check_budget(kernels: Sequence[KernelInfo], budget: Mapping[str, int]) -> Iterator[Diagnostic]:
     for kernel in kernels:
         for key, cap in budget.items():
-            if (used := getattr(kernel, key)) > cap:
+            if key in _UNITS and (used := getattr(kernel, key)) > cap:
                 yield _error(f"kernel '{kernel.name}' has {used} {_UNITS[key]}; the budget is {cap}", kernel.name)
+        if kernel.occupancy is not None and kernel.occupancy < (floor := budget.get("occupancy", 0)):
+            found = f"an occupancy of {kernel.occupancy} waves per SIMD, limited by {_LIMITS[kernel.occupancy_limit]}"
+            yield _error(f"kernel '{kernel.name}' has {found}; the budget asks for {floor}", kernel.name)
         if kernel.spills and "spills" not in budget:
             message = f"kernel '{kernel.name}' spills {kernel.spills} registers; budget.spills allows or forbids it"
             yield Diagnostic("warning", message, f"@{kernel.name}")

@@ -1,8 +1,8 @@
-"""Printing: plain lines for a log; colour, source lines and tables for a terminal."""
+"""Printing: plain lines for a log; colour and source lines for a terminal."""
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -39,16 +39,16 @@ def print_json(value: Any) -> None:
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     for item in diagnostics:
         if not is_terminal(sys.stderr):
-            print(_printable(str(item)), file=sys.stderr)
+            print(printable(str(item)), file=sys.stderr)
             continue
         terminal = console(sys.stderr)
         colour = _COLOURS[item.severity]
-        terminal.print(_printable(item.headline()), style=colour, soft_wrap=True)
+        terminal.print(printable(item.headline()), style=colour, soft_wrap=True)
         for line in (*_excerpt(item), *item.details()):
-            terminal.print(_printable(line), soft_wrap=True)
+            terminal.print(printable(line), soft_wrap=True)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A source's control characters must not reach the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
@@ -61,23 +61,6 @@ def _excerpt(item: Diagnostic) -> list[str]:
     start = max(item.column - _WIDEST_EXCERPT // 2, 0) if len(line) > _WIDEST_EXCERPT else 0
     caret = " " * (item.column - 1 - start) + "^"
     return [f"{item.line:>5} | {line[start : start + _WIDEST_EXCERPT]}", f"      | {caret}"] if item.line else []
-
-
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Never wraps or cuts a cell, so that a log can be searched."""
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for column, heading in enumerate(headings):
-        is_numeric = all(isinstance(row[column], int) for row in rows)
-        table.add_column(heading, justify="right" if is_numeric else "left", no_wrap=True)
-    for row in rows:
-        table.add_row(*(_printable(str(cell)) for cell in row))
-    terminal = console(sys.stdout)
-    terminal.width = 10_000
-    with terminal.capture() as captured:
-        terminal.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,7 +1,9 @@
 """Gathers what the HTML report shows."""
 
+import base64
 import collections
 import difflib
+import hashlib
 import itertools
 import re
 from collections.abc import Sequence
@@ -10,6 +12,7 @@ from typing import Any
 
 import jinja2
 
+from rocdl_build.artifacts.figures import FIGURES, worst
 from rocdl_build.build.maker import Maker
 from rocdl_build.build.outcomes import Outcomes
 from rocdl_build.build.run import Build
@@ -46,6 +49,7 @@ def render_report(build: Build, targets: Sequence[TargetRules], current: Outcome
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
+    script = (TEMPLATES / "report.js").read_text("utf-8")
     return environment.from_string((TEMPLATES / "report.html").read_text("utf-8")).render(
         project=build.project.root.name,
         targets=[target.id for target in in_table_order({target.plan.target for target in targets})],
@@ -55,6 +59,10 @@ def render_report(build: Build, targets: Sequence[TargetRules], current: Outcome
         box=BOX_SIZE,
         by_stage=by_stage,
         slowest=slowest,
+        figures=FIGURES,
+        script=script,
+        # The page may run this script, and no other.
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -116,10 +124,12 @@ def _details(build: Build, target: TargetRules, maker: Maker) -> dict[str, Any]:
         for group, actions in drawing.by_group(target.kernel.pipeline, stage)
         if actions[0].name in ran
     ]
+    kernels = [kernel for built in compiled.values() for kernel in built.kernels]
     return {
         "kernel": target.kernel.name,
         "target": target.id,
-        "kernels": [kernel for built in compiled.values() for kernel in built.kernels],
+        "kernels": kernels,
+        "worst": {name: worst(name, kernels) for name in FIGURES},
         "steps": steps,
         "diffs": diffs,
         "assembly": _assembly(target, maker) if compiled else {},

@@ -70,6 +70,7 @@ class ManifestRule(Rule[Files]):
             step_inputs=_step_inputs(kernel, known),
             generator=first.generator,
             sources={one.id: records[one.source] for one in kernel.targets} if len(records) > 1 else {},
+            variant_of=kernel.kernel.variant_of,
         )
 
     def _source(self, rule: SourceRule, known: Known) -> manifest.SourceRecord:

@@ -31,12 +31,13 @@ class OpenTable(Struct, frozen=True, rename="kebab"):
 
 
 class BudgetTable(Table, frozen=True):
-    """Caps for each kernel. A breach fails the target."""
+    """Limits for each kernel. A breach fails the target."""
 
     vgprs: Annotated[Count, Meta(description="Vector registers.")] | None = None
     spills: Annotated[Count, Meta(description="Spilled registers, vector plus scalar.")] | None = None
     scratch: Annotated[Count, Meta(description="Bytes of scratch memory per thread.")] | None = None
     lds: Annotated[Count, Meta(description="Bytes of static workgroup memory.")] | None = None
+    occupancy: Annotated[Count, Meta(description="The fewest waves per SIMD.")] | None = None
 
 
 class OutputTable(Table, frozen=True):

@@ -48,6 +48,11 @@ class Kernel:
     # For the targets whose source, generator, pipeline or links are not those of the first.
     others: Mapping[chips.Target, "Kernel"] = field(default_factory=dict)
 
+    @property
+    def variant_of(self) -> str | None:
+        plain = self.selectors[1 if self.part else 0]
+        return None if plain == self.name else plain
+
     def for_target(self, target: chips.Target) -> "Kernel":
         return self.others.get(target, self)
 

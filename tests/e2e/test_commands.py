@@ -125,7 +125,7 @@ def test_inspect_agrees_with_readelf(space):
         notes = readelf(row["file"])
         for ours, theirs in [("vgprs", "vgpr_count"), ("sgprs", "sgpr_count"), ("lds", "group_segment_fixed_size")]:
             assert re.search(rf"\.{theirs}: +{row[ours]}\n", notes)
-    assert len(space.run("inspect").out.splitlines()) == 3
+    assert len(space.run("inspect").out.splitlines()) == 4
     for name in ("k/kernels.hipfb", "k/gfx942/kernels.hsaco"):
         assert (
             "cut: error"
@@ -170,6 +170,25 @@ def test_a_terminal_gets_a_bar_and_a_caret_and_a_log_gets_neither(space):
     assert "\x1b" not in log.out + log.err and "^" not in log.err
 
 
+def assert_sorts_and_filters(page, other):
+    def names():
+        return page.locator("#matrix tbody th:visible").all_inner_texts()
+
+    figures = page.locator("#matrix .figures").first
+    assert figures.evaluate("cell => getComputedStyle(cell).textDecorationLine") == "underline"
+    assert "8 waves per SIMD" in page.locator("#matrix td").first.inner_text()
+    page.locator("#figure").select_option("vgprs")
+    vgprs = [int(text.split()[0]) for text in page.locator("#matrix td:nth-child(2) .figures").all_inner_texts()]
+    rising = [name for _, name in sorted(zip(vgprs, names(), strict=True))]
+    assert vgprs[0] != vgprs[1]
+    for heading, order in [("gfx942", rising), ("gfx942", rising[::-1]), *[("gfx1100", [other, "matrix"])] * 2]:
+        page.get_by_role("button", name=heading).click()
+        assert names() == order
+    page.get_by_label("Kernels").fill("MAT")
+    page.get_by_label("Chips").fill("gfx11")
+    assert names() == ["matrix"] and page.locator("#matrix td:visible").all_inner_texts() == ["not built"]
+
+
 def test_the_report_in_a_browser(space):
     from playwright.sync_api import sync_playwright
 
@@ -182,7 +201,7 @@ def test_the_report_in_a_browser(space):
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((space.out / "report.html").as_uri())
-        assert page.locator("#matrix th").all_inner_texts() == ["", "gfx942", "gfx1100", hostile, "matrix"]
+        assert page.locator("#matrix th").all_inner_texts() == ["kernel", "gfx942", "gfx1100", hostile, "matrix"]
         assert page.locator("#matrix td").last.inner_text() == "not built" and page.locator("img").count() == 0
         page.locator("#matrix td a").nth(2).click()
         section = page.locator("section:visible")
@@ -196,6 +215,7 @@ def test_the_report_in_a_browser(space):
         assert "shuffles" in section.locator(".skipped").all_inner_texts()
         assert page.locator("svg text:visible", has_text="attach-target").count() == 1
         assert page.locator("svg text:visible", has_text="group:vectors").count() == 1
+        assert_sorts_and_filters(page, hostile)
         assert "03-binary" in page.locator("#times").inner_text() and len(requests) == 1
 
 

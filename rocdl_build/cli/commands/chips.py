@@ -3,7 +3,8 @@
 import argparse
 
 from rocdl_build.cli import arguments as shared
-from rocdl_build.cli.output import print_json, print_table
+from rocdl_build.cli.output import print_json
+from rocdl_build.cli.tables import print_table
 from rocdl_build.spec.chips import chip_table, select_targets
 from rocdl_build.spec.origin import Origin
 

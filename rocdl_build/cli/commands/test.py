@@ -7,7 +7,8 @@ from rocdl_build.build.test_results import TestResult
 from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import running
 from rocdl_build.cli.junit import junit_xml
-from rocdl_build.cli.output import print_diagnostics, print_table
+from rocdl_build.cli.output import print_diagnostics
+from rocdl_build.cli.tables import print_table
 from rocdl_build.doit.testing import run_tests
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import write_atomically

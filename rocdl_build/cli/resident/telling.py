@@ -13,7 +13,7 @@ from rocdl_build.cli.progress import LogListener
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic, merge_across_targets
 
-_FIGURES = ("vgprs", "agprs", "sgprs", "spills", "lds", "scratch")
+_FIGURES = ("vgprs", "agprs", "sgprs", "spills", "lds", "scratch", "occupancy")
 
 
 class FirstError(Listener):
