@@ -74,7 +74,10 @@ class TaskMaker:
 
     def tasks_for(self, rules: Sequence[AnyRule]) -> list[Task]:
         """Only these, for a run without a dodo.py. A parent that is not among them must be up to date."""
-        tasks = [self._task(rule, (), ()) for rule in rules]
+        return self._without_settled_parents([self._task(rule, (), ()) for rule in rules])
+
+    def _without_settled_parents(self, tasks: list[Task]) -> list[Task]:
+        """A rule that was found up to date beforehand has no task to wait for."""
         for task in tasks:
             task.task_dep = [name for name in task.task_dep if name in self._made]
         return tasks
@@ -114,7 +117,8 @@ class TaskMaker:
         assert owner is not None
         spawned = self.build.spawn(owner)
         self._made[name].task_dep += [rule.name for rule in spawned]
-        return (self._task(rule, (), (), owner=name) for rule in spawned) if spawned else None
+        tasks = self._without_settled_parents([self._task(rule, (), (), owner=name) for rule in spawned])
+        return (task for task in tasks) if tasks else None
 
     def _learn(self, rule: AnyRule, task: Task) -> dict[str, Any]:
         """doit calls this in its own process, even if the task ran in a fork."""

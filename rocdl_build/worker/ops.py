@@ -9,6 +9,7 @@ import contextlib
 import functools
 import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rocdl_build.globs import matching as matching
@@ -209,6 +210,12 @@ def first_object(binary: Op) -> bytes:
     """What a gpu.binary holds for its first target."""
     gpu = bindings.submodule("_mlir_libs._mlirDialectsGPU")
     return bytes(gpu.ObjectAttr(ir.ArrayAttr(binary.attributes["objects"])[0]).object)
+
+
+def parse_as(name: str, data: bytes) -> ir.Module:
+    """Parses from a file, because only that gives locations a file name of our choice."""
+    Path(name).write_bytes(data)
+    return ir.Module.parseFile(name)
 
 
 def bytecode(op: Op) -> bytes:

@@ -1,7 +1,5 @@
 """The first job: a user's source to normalised text, free of comments, names and locations."""
 
-from pathlib import Path
-
 import msgspec
 
 from rocdl_build.digests import Blobs
@@ -15,15 +13,9 @@ from rocdl_build.worker.diagnostics import Failed, Log, Refusal, place_of_op
 from rocdl_build.worker.iree_bridge import from_iree
 from rocdl_build.worker.libraries import merge_libraries
 from rocdl_build.worker.nested_modules import flattened
-from rocdl_build.worker.ops import Op
+from rocdl_build.worker.ops import Op, parse_as
 from rocdl_build.worker.outside.reading import read_with
 from rocdl_build.worker.survey import survey
-
-
-def parse_as(name: str, data: bytes) -> ir.Module:
-    """Parses from a file, because only that gives locations a file name of our choice."""
-    Path(name).write_bytes(data)
-    return ir.Module.parseFile(name)
 
 
 def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:

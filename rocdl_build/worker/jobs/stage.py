@@ -13,8 +13,7 @@ from rocdl_build.worker import foreign, kernel_checks, lowered, ops
 from rocdl_build.worker.actions import run_actions
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal, at_op
-from rocdl_build.worker.jobs.parse import parse_as
-from rocdl_build.worker.ops import Op
+from rocdl_build.worker.ops import Op, parse_as
 from rocdl_build.worker.stack import stack_causes
 from rocdl_build.worker.survey import module_place, survey, symbol_places
 
