@@ -48,6 +48,8 @@ class Survey(Struct, frozen=True):
     leaves_state: bool
     # The host has loops or tensor ops that a pipeline may yet make kernels of.
     has_portable_code: bool = False
+    # As `modules`: where each argument comes from, as a key that Parsed.names may have.
+    origins: dict[str, dict[str, tuple[str, ...]]] = {}
 
 
 class StackCause(Struct, frozen=True):
@@ -85,6 +87,8 @@ class Parsed(Result, frozen=True, tag="parsed"):
     # JSON: for each line of the normalised text, the place in the source.
     places: Digest
     survey: Survey
+    # What the source calls the values that can be a kernel's arguments.
+    names: dict[str, str] = {}
 
 
 class Lowered(Result, frozen=True, tag="lowered"):

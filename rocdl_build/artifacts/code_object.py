@@ -41,6 +41,8 @@ class KernelInfo(msgspec.Struct, frozen=True):
     # Waves per SIMD. It is None for a chip that we do not know, and in a manifest of an older release.
     occupancy: int | None = None
     occupancy_limit: str | None = None
+    # The only one that it may be launched with, if there is one.
+    block_size: tuple[int, ...] | None = None
 
 
 class CodeObject(msgspec.Struct, frozen=True):
@@ -141,6 +143,7 @@ def _kernel(entry: dict[str, Any], sizes: dict[str, int], occupancy: tuple[int |
         spills=entry.get(".vgpr_spill_count", 0) + entry.get(".sgpr_spill_count", 0),
         lds=entry[".group_segment_fixed_size"],
         scratch=entry[".private_segment_fixed_size"],
+        block_size=tuple(entry.get(".reqd_workgroup_size", ())) or None,
         max_block_size=entry[".max_flat_workgroup_size"],
         code_size=sizes.get(entry[".name"], 0),
         kernarg_size=entry[".kernarg_segment_size"],

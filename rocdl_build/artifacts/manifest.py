@@ -8,11 +8,21 @@ from typing import Any
 import msgspec
 
 from rocdl_build.artifacts.code_object import KernelInfo
+from rocdl_build.artifacts.shaped_type import Sizes
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import read_limited, shown
 
 MANIFEST_VERSION = 1
 _LARGEST = 2**31
+
+
+class SourceArgument(msgspec.Struct, frozen=True):
+    # The source's, without its `%`, or else "arg" and its position.
+    name: str
+    type: str
+    # These two are set for a memref. None in a shape stands for `?`.
+    element: str | None = None
+    shape: Sizes | None = None
 
 
 class ModuleRecord(msgspec.Struct, frozen=True):
@@ -22,6 +32,8 @@ class ModuleRecord(msgspec.Struct, frozen=True):
     kernels: tuple[KernelInfo, ...]
     # Each kernel function's argument types, before they were lowered.
     signatures: dict[str, tuple[str, ...]] = {}
+    # The same, with more about each.
+    arguments: dict[str, tuple[SourceArgument, ...]] = {}
 
 
 class FunctionType(msgspec.Struct, frozen=True):

@@ -13,10 +13,10 @@ from rocdl_build.digests import Blobs, Digest, key_of
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, Rule
+from rocdl_build.graph.signature import signature_of
 from rocdl_build.graph.source import SourceRule
 from rocdl_build.graph.written_source import GeneratorRule
-from rocdl_build.protocol import Files, Lowered, Parsed, Reply, Survey
-from rocdl_build.spec.dialects import foreign_dialect
+from rocdl_build.protocol import Files, Lowered, Parsed, Reply
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
@@ -123,25 +123,17 @@ def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:
     rules: tuple[Rule[Parsed | Lowered], ...] = target.from_source
     surveys = [known.result(rule).survey for rule in rules]
     is_iree = target.kernel.pipeline.frontend == "iree"
-    modules = {
-        module: manifest.ModuleRecord(
+    modules, names = {}, known.result(target.source).names
+    for module, built in target.back_end.compiled(known).items():
+        signatures = {kernel.name: signature_of(surveys, module, kernel.name, is_iree) for kernel in built.kernels}
+        modules[module] = manifest.ModuleRecord(
             path=target.last.code_object_file(module),
             sha256=built.code_object,
             size=built.size,
             kernels=built.kernels,
-            signatures={kernel.name: _signature(surveys, module, kernel.name, is_iree) for kernel in built.kernels},
+            signatures={kernel: signature.types for kernel, signature in signatures.items()},
+            arguments={kernel: signature.arguments(names) for kernel, signature in signatures.items()},
         )
-        for module, built in target.back_end.compiled(known).items()
-    }
     bufferized = {name: kind for survey in surveys for name, kind in survey.functions.items()}
     functions = {name: manifest.HostFunction(kind, bufferized[name]) for name, kind in surveys[0].functions.items()}
     return manifest.TargetRecord(options, modules, functions, dict(target.plan.params))
-
-
-def _signature(surveys: Sequence[Survey], module: str, kernel: str, is_iree: bool) -> tuple[str, ...]:
-    """The last one before the kernel was lowered, unless only a foreign pipeline knows how its types are passed."""
-    history = [survey.modules[module][kernel] for survey in surveys if kernel in survey.modules.get(module, ())]
-    unlowered = [signature for signature in history if signature != history[-1]]
-    signature = unlowered[-1] if unlowered and not any(map(foreign_dialect, unlowered[-1])) else history[-1]
-    # A binding has no type or size of its own.
-    return tuple("!llvm.ptr" if is_iree and kind == "memref<1xi8>" else kind for kind in signature)

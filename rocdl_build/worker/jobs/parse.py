@@ -8,6 +8,7 @@ from rocdl_build.files import decode_text
 from rocdl_build.protocol import NORMALISED, SOURCE, Parsed, ParseJob, Place, library_place
 from rocdl_build.spec.parts import BYTECODE_MAGIC, only_part
 from rocdl_build.worker import foreign, ops, source_text, spellings
+from rocdl_build.worker.argument_names import names_by_origin
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal, place_of_op
 from rocdl_build.worker.iree_bridge import from_iree
@@ -19,12 +20,14 @@ from rocdl_build.worker.survey import survey
 
 
 def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
+    texts: dict[str, bytes] = {}
     if job.reader:
         top = flattened(read_with(job.reader, job.source, job.part, log).operation, log)
     else:
-        top = _read(SOURCE, job.source, log, job.frontend, job.part)
+        top = _read(SOURCE, job.source, texts, log, job.frontend, job.part)
     if job.libraries:
-        merge_libraries(top, [_read(library_place(number), data, log) for number, data in enumerate(job.libraries)])
+        libraries = [_read(library_place(number), data, texts, log) for number, data in enumerate(job.libraries)]
+        merge_libraries(top, libraries)
     everything = ops.walk(top)
     for op in everything:
         if op.name == "gpu.module" and not job.keep_targets:
@@ -36,7 +39,8 @@ def run(job: ParseJob, log: Log, blobs: Blobs) -> Parsed:
     places: dict[int, Place] = {}
     for original, normalised in zip(everything, ops.walk(copy.operation), strict=False):
         places.setdefault(place_of_op(normalised)[1], place_of_op(original))
-    return Parsed(blobs.add(text), blobs.add(msgspec.json.encode(places)), survey(copy.operation, text))
+    names = names_by_origin(top, copy.operation, texts)
+    return Parsed(blobs.add(text), blobs.add(msgspec.json.encode(places)), survey(copy.operation, text), names)
 
 
 def _may_have_debug_info(data: bytes) -> bool:
@@ -44,11 +48,13 @@ def _may_have_debug_info(data: bytes) -> bool:
     return ops.DEBUG_INFO in data or b"\0" in data
 
 
-def _read(name: str, data: bytes, log: Log, frontend: str = "mlir", part: int | None = None) -> Op:
-    """The source or a library, as one module. `name` is what messages call it."""
+def _read(
+    name: str, data: bytes, texts: dict[str, bytes], log: Log, frontend: str = "mlir", part: int | None = None
+) -> Op:
+    """The source or a library, as one module. `name` is what messages call it, and its key in `texts`."""
     is_bytecode = data.startswith(BYTECODE_MAGIC)
     if not is_bytecode:
-        data = _prepared(name, data, log, frontend, part)
+        data = texts[name] = _prepared(name, data, log, frontend, part)
     try:
         if frontend == "iree":
             module = from_iree(data, log)
