@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from rocdl_build.artifacts.shaped_type import Sizes
 from rocdl_build.errors import ArgumentError
 from rocdl_build.runtime import bit_packing
 from rocdl_build.runtime.device import Argument, Array, Buffer, Pointer
-from rocdl_build.runtime.signature import Element, RawPointer, Shaped, Sizes, UnsupportedType, packed_fields, parse_kind
+from rocdl_build.runtime.dlpack import DeviceArray, Unusable, imported
+from rocdl_build.runtime.signature import Element, RawPointer, Shaped, UnsupportedType, packed_fields, parse_kind
 
 # A memref's pointer, sizes and strides.
-_Descriptor = tuple[Pointer, list[int], list[int]]
+_Descriptor = tuple[Argument, list[int], list[int]]
+_AnyArray = Array | DeviceArray
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,18 @@ class Packed:
     arguments: list[Argument] = field(default_factory=list)
     # To call afterwards, for each array that had to be passed as a copy.
     copy_backs: list[Callable[[], None]] = field(default_factory=list)
+    # They are among `arguments` as their addresses' bytes, which are good for as long as these are held.
+    device_arrays: list[DeviceArray] = field(default_factory=list)
 
 
 class _Mismatch(Exception):
     pass
 
 
-def pack(function: str, types: Sequence[str], values: Sequence[object], convention: Convention) -> Packed:
-    """Raises ArgumentError."""
+def pack(
+    function: str, types: Sequence[str], values: Sequence[object], convention: Convention, on_gpu: bool = False
+) -> Packed:
+    """Only a launch `on_gpu` takes device arrays. Raises ArgumentError."""
     if len(values) != len(types):
         raise ArgumentError(f"'{function}' takes {len(types)} arguments ({', '.join(types)}), and got {len(values)}")
     packed = Packed()
@@ -60,13 +67,24 @@ def pack(function: str, types: Sequence[str], values: Sequence[object], conventi
             kind = parse_kind(text, convention.index_bits, convention.packs_sub_byte)
             if isinstance(kind, Element):
                 packed.arguments.append(_scalar(kind, value))
-            elif isinstance(kind, RawPointer):
-                packed.arguments.append(_raw_pointer(name, value))
+                continue
+            if isinstance(array := imported(value), DeviceArray):
+                _note_device_array(packed, array, on_gpu)
+            if isinstance(kind, RawPointer):
+                packed.arguments.append(_raw_pointer(name, array))
             else:
-                _add_memref(packed, name, kind, value, convention)
-        except (_Mismatch, UnsupportedType) as error:
+                _add_memref(packed, name, kind, array, convention)
+        except (_Mismatch, UnsupportedType, Unusable) as error:
             raise ArgumentError(f"{name} of '{function}' is {text}: {error}") from None
     return packed
+
+
+def _note_device_array(packed: Packed, array: DeviceArray, on_gpu: bool) -> None:
+    if not on_gpu:
+        raise _Mismatch('the array is on a GPU, and only `launch` with on="gpu" takes such an array')
+    if packed.device_arrays and (other := packed.device_arrays[0].device) != array.device:
+        raise _Mismatch(f"the array is on device {array.device}, and an earlier one is on device {other}")
+    packed.device_arrays.append(array)
 
 
 def _struct(fields: Sequence[Element], value: object) -> bytes:
@@ -77,7 +95,8 @@ def _struct(fields: Sequence[Element], value: object) -> bytes:
 
 def _scalar(kind: Element, value: object) -> bytes:
     if kind.lanes:
-        vector = _array(value, kind)
+        vector = _array(value)
+        _check_dtype(vector, kind)
         if vector.shape != kind.lanes:
             raise _Mismatch(f"the array has the shape {vector.shape}")
         if kind.is_packed:
@@ -102,12 +121,15 @@ def _scalar(kind: Element, value: object) -> bytes:
     return bits.to_bytes(kind.size, "little")
 
 
-def _array(value: object, element: Element) -> Array:
+def _array(value: object) -> Array:
     if not isinstance(value, np.ndarray):
         raise _Mismatch(f"it takes a NumPy array, not {type(value).__name__}")
-    if value.dtype != element.dtype and value.dtype != np.dtype(f"u{min(element.dtype.itemsize, 8)}"):
-        raise _Mismatch(f"the array's dtype is {value.dtype}, not {element.dtype}")
     return value
+
+
+def _check_dtype(array: _AnyArray, element: Element) -> None:
+    if array.dtype != element.dtype and array.dtype != np.dtype(f"u{min(element.dtype.itemsize, 8)}"):
+        raise _Mismatch(f"the array's dtype is {array.dtype}, not {element.dtype}")
 
 
 def _buffer(name: str, array: Array) -> Buffer:
@@ -117,27 +139,41 @@ def _buffer(name: str, array: Array) -> Buffer:
     return Buffer(name, first, size, array.flags.writeable, array)
 
 
-def _raw_pointer(name: str, value: object) -> Pointer:
-    if not (isinstance(value, np.ndarray) and value.flags.c_contiguous):
+def _pointer(name: str, array: _AnyArray, bytes_before: int = 0) -> Argument:
+    if isinstance(array, DeviceArray):
+        return ((array.address - bytes_before) % 2**64).to_bytes(8, "little")
+    return Pointer(_buffer(name, array), array.ctypes.data - bytes_before)
+
+
+def _is_contiguous(array: _AnyArray) -> bool:
+    axes = zip(array.shape, array.strides, row_major(array.shape), strict=True)
+    return not array.size or all(size == 1 or stride == dense * array.itemsize for size, stride, dense in axes)
+
+
+def _raw_pointer(name: str, value: object) -> Argument:
+    if not (isinstance(value, np.ndarray | DeviceArray) and _is_contiguous(value)):
         raise _Mismatch("it takes a contiguous NumPy array")
-    return Pointer(_buffer(name, value), value.ctypes.data)
+    return _pointer(name, value)
 
 
 def _add_memref(packed: Packed, name: str, kind: Shaped, value: object, convention: Convention) -> None:
     element = kind.element
     if element.is_index and element.bits < 64 and isinstance(value, np.ndarray) and value.dtype == np.int64:
         value = _narrowed(packed, value, element)
-    array = _array(value, element)
-    if kind.is_tensor:
+    array = value if isinstance(value, DeviceArray) else _array(value)
+    _check_dtype(array, element)
+    if kind.is_tensor and isinstance(array, np.ndarray):
         array = array.copy()  # a function may work in its argument's buffer, and a tensor is a value
     if kind.is_packed and array.dtype != element.dtype and array.ndim:
         pointer, sizes, strides = _packed_already(name, kind, array)
     elif kind.is_packed or element.is_packed:
+        if isinstance(array, DeviceArray):
+            raise _Mismatch("its elements share bytes, and an array on a GPU cannot be packed without a copy")
         pointer, sizes, strides = _packed_copy(packed, name, kind, array)
     else:
         _check_shape(kind, array.shape)
         sizes, strides = list(array.shape[: len(kind.shape)]), _strides(kind, array)
-        pointer = Pointer(_buffer(name, array), array.ctypes.data - (kind.offset or 0) * element.size)
+        pointer = _pointer(name, array, (kind.offset or 0) * element.size)
     if (count := max(array.size, math.prod(sizes))) >= 2 ** (convention.index_bits - 1):
         raise _Mismatch(f"{count} elements are too many for an index of {convention.index_bits} bits")
     packed.arguments.append(pointer)
@@ -146,17 +182,17 @@ def _add_memref(packed: Packed, name: str, kind: Shaped, value: object, conventi
         packed.arguments += [pointer, *(number.to_bytes(width, "little", signed=True) for number in fields)]
 
 
-def _packed_already(name: str, kind: Shaped, data: Array) -> _Descriptor:
+def _packed_already(name: str, kind: Shaped, data: _AnyArray) -> _Descriptor:
     """An array of bytes, whose last axis holds a row."""
     bits, length = kind.element_bits, kind.shape[-1] if kind.shape else 1
     sizes = [*data.shape[:-1], data.shape[-1] * 8 // bits if length is None else length]
     _check_shape(kind, sizes)
     if -(-sizes[-1] * bits // 8) != data.shape[-1]:
         raise _Mismatch(f"an array of uint8 is taken as packed, and {data.shape[-1]} bytes are not a row")
-    if kind.strides or kind.offset or not data.flags.c_contiguous or (data.ndim > 1 and sizes[-1] * bits % 8):
+    if kind.strides or kind.offset or not _is_contiguous(data) or (data.ndim > 1 and sizes[-1] * bits % 8):
         needs = "contiguous rows of whole bytes, and the default layout"
         raise _Mismatch(f"an array of uint8 is taken as packed, which needs {needs}; pass {kind.element.dtype}")
-    return Pointer(_buffer(name, data), data.ctypes.data), sizes, row_major(sizes)
+    return _pointer(name, data), sizes, row_major(sizes)
 
 
 def _packed_copy(packed: Packed, name: str, kind: Shaped, array: Array) -> _Descriptor:
@@ -213,7 +249,7 @@ def _check_shape(kind: Shaped, shape: Sequence[int]) -> None:
             raise _Mismatch(f"the array has size {given} in dimension {axis}, not {size}")
 
 
-def _strides(kind: Shaped, array: Array) -> list[int]:
+def _strides(kind: Shaped, array: _AnyArray) -> list[int]:
     """In elements. Where a dimension has one entry or none, NumPy's stride means nothing, and the type's is used."""
     rank, element = len(kind.shape), kind.element
     dense = row_major(array.shape[:rank])

@@ -52,6 +52,8 @@ class Launch:
     block: Triple
     # Bytes of dynamic LDS.
     lds: int = 0
+    # The GPU that its arguments are on already, if any are.
+    device: int | None = None
 
 
 class Device(Protocol):

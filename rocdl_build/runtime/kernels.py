@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rocdl_build.errors import ArgumentError, unknown
+from rocdl_build.errors import ArgumentError, ConfigError, unknown
 from rocdl_build.protocol import Runnable, RunSettings
 from rocdl_build.runtime.arguments import Convention, pack
 from rocdl_build.runtime.device import Launch, RunJob, Triple, open_device
@@ -36,10 +36,10 @@ class Kernels:
         """Runs a kernel function to its end, and returns the seconds that took. Raises KernelFault."""
         module, function = self._find(name)
         record = self._runnable.record
-        packed = pack(
-            name, record.modules[module].signatures[function], arguments, Convention.of_kernels(record.options)
-        )
-        launch = Launch(module, function, _triple("grid", grid), _triple("block", block), operator.index(lds))
+        types, convention = record.modules[module].signatures[function], Convention.of_kernels(record.options)
+        packed = pack(name, types, arguments, convention, on_gpu=self._settings.on == "gpu")
+        device = packed.device_arrays[0].device if packed.device_arrays else None
+        launch = Launch(module, function, _triple("grid", grid), _triple("block", block), operator.index(lds), device)
         seconds = self._device.launch(launch, packed.arguments)
         for copy_back in packed.copy_backs:
             copy_back()
@@ -51,6 +51,9 @@ class Kernels:
         """Runs a host function. Several results come as a tuple. Raises KernelFault."""
         from rocdl_build.runtime.host import call_function
 
+        if not self._runnable.host_ir:
+            message = "`call` needs the build's stage files and .rocdl-build/run, which this folder lacks; use `launch`"
+            raise ConfigError(message, self._runnable.source)
         return call_function(self._runnable, self._settings, self._run_job, name, arguments)
 
     def _find(self, name: str) -> tuple[str, str]:

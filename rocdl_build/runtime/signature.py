@@ -2,18 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rocdl_build.artifacts.shaped_type import Sizes, parse_shaped
 from rocdl_build.runtime.dtypes import float_dtype, float_limits, narrow_dtype
 
-# None stands for `?`.
-Sizes = tuple[int | None, ...]
-
 _COMPLEX = {"complex<f32>": np.complex64, "complex<f64>": np.complex128}
-_ELEMENT = r"vector<[^>]*>|complex<\w+>|\w+"
 
 
 class UnsupportedType(Exception):
@@ -88,17 +85,15 @@ Kind = Element | Shaped | RawPointer
 def parse_kind(text: str, index_bits: int = 64, packs_sub_byte: bool = False) -> Kind:
     if text.startswith("!llvm.ptr"):
         return RawPointer()
-    if not (shaped := re.fullmatch(rf"(memref|tensor)<((?:[\d?]+x)*)({_ELEMENT})(, .*)?>", text)):
+    if not (shaped := parse_shaped(text)):
         return _element(text, index_bits)
-    shape, element, rest = _sizes(shaped[2], "x"), _element(shaped[3], index_bits), shaped[4] or ""
-    if "affine_map" in rest:
+    element = _element(shaped.element, index_bits)
+    if shaped.has_affine_layout:
         raise UnsupportedType(f"the layout of {text} is not strided")
-    if "fat_raw_buffer" in rest:
+    if "fat_raw_buffer" in shaped.rest:
         raise UnsupportedType("a buffer resource cannot be made from an array; cast a plain memref in the kernel")
-    kind = Shaped(shape, element, is_packed=packs_sub_byte and not element.lanes and element.width < 8)
-    if strided := re.search(r"strided<\[(.*?)\](?:, offset: ([-\d?]+))?>", rest):
-        return replace(kind, strides=_sizes(strided[1], ","), offset=_sizes(strided[2] or "0", ",")[0])
-    return replace(kind, is_tensor=shaped[1] == "tensor")
+    is_packed = packs_sub_byte and not element.lanes and element.width < 8
+    return Shaped(shaped.shape, element, shaped.strides, shaped.offset, shaped.is_tensor, is_packed)
 
 
 def packed_fields(text: str) -> list[Element] | None:
@@ -106,10 +101,6 @@ def packed_fields(text: str) -> list[Element] | None:
     if not re.fullmatch(r"!llvm\.struct<packed \((struct<packed \(|[if]\d+|\)>|, )*\)>", text):
         return None
     return [_element(scalar, 64) for scalar in re.findall(r"\b[if]\d+", text)]
-
-
-def _sizes(text: str, separator: str) -> Sizes:
-    return tuple(None if part.strip() == "?" else int(part) for part in text.split(separator) if part)
 
 
 def _element(text: str, index_bits: int) -> Element:

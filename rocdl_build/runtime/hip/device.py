@@ -8,7 +8,7 @@ from rocdl_build.errors import ArgumentError, ConfigError, Diagnostic, KernelFau
 from rocdl_build.protocol import Runnable
 from rocdl_build.runtime.device import Argument, Launch, Pointer, buffers_of
 from rocdl_build.runtime.hip.api import CONSTANTS, HipError
-from rocdl_build.runtime.hip.choice import choose_device
+from rocdl_build.runtime.hip.choice import choose_device, mismatch
 from rocdl_build.runtime.hip.library import load_hip
 from rocdl_build.runtime.hip.staging import Staging
 from rocdl_build.runtime.launches import forbidden, kernel_info, launch_problem
@@ -25,25 +25,31 @@ class HipDevice:
         self._runnable = runnable
         self._hip = load_hip()
         self._ordinal = choose_device(self._hip, runnable.target)
-        self._modules: dict[str, int] = {}
+        # By device and name. Another device gets its own once an array on it is passed.
+        self._modules: dict[tuple[int, str], int] = {}
         # What host code has yet to give back.
         self._allocated: set[int] = set()
         self._registered: set[int] = set()
-        for name, code_object in runnable.code_objects.items():
-            try:
-                with self._hip.on_device(self._ordinal):
-                    self._modules[name] = self._hip.get("hipModuleLoadData", code_object)
-            except HipError as error:
-                self.close()
-                raise self._refused(name, error) from None
+        try:
+            for name in runnable.code_objects:
+                self._load(self._ordinal, name)
+        except ConfigError:
+            self.close()
+            raise
 
     def launch(self, launch: Launch, arguments: Sequence[Argument]) -> float:
         if problem := launch_problem(self._runnable, launch):
             raise forbidden(launch, problem, self._runnable.source)
-        with self._attempt(f"'{launch.function}'"), ExitStack() as cleanup:
+        ordinal = self._ordinal if launch.device is None else launch.device
+        if (ordinal, launch.module) not in self._modules:
+            self._require_fit(ordinal, launch)
+            self._load(ordinal, launch.module)
+        with self._attempt(f"'{launch.function}'", ordinal), ExitStack() as cleanup:
             staging = Staging(self._hip, buffers_of(arguments), cleanup)
             values = [staging.device_pointer(item) if isinstance(item, Pointer) else item for item in arguments]
-            seconds = self._dispatch(launch, self._lay_out(launch, values), cleanup)
+            seconds = self._dispatch(
+                launch, self._modules[ordinal, launch.module], self._lay_out(launch, values), cleanup
+            )
             staging.copy_back()
         return seconds
 
@@ -110,10 +116,24 @@ class HipDevice:
             while self._modules:
                 self._hip.release("hipModuleUnload", self._modules.popitem()[1])
 
-    @contextmanager
-    def _attempt(self, what: str) -> Iterator[None]:
+    def _require_fit(self, ordinal: int, launch: Launch) -> None:
+        with self._attempt("listing the devices"):
+            device = dict(enumerate(self._hip.device_targets())).get(ordinal, "unknown to HIP")
+        if mismatch(self._runnable.target, device):
+            place = f"the arrays of '{launch.function}' are on device {ordinal}, which is {device}"
+            raise ArgumentError(f"{place}, and these kernels are for {self._runnable.target}")
+
+    def _load(self, ordinal: int, module: str) -> None:
         try:
-            with self._hip.on_device(self._ordinal):
+            with self._hip.on_device(ordinal):
+                self._modules[ordinal, module] = self._hip.get("hipModuleLoadData", self._runnable.code_objects[module])
+        except HipError as error:
+            raise self._refused(module, error) from None
+
+    @contextmanager
+    def _attempt(self, what: str, ordinal: int | None = None) -> Iterator[None]:
+        try:
+            with self._hip.on_device(self._ordinal if ordinal is None else ordinal):
                 yield
         except HipError as error:
             message = f"{what} failed on the GPU: {error}"
@@ -139,9 +159,9 @@ class HipDevice:
             segment[slot.offset : slot.offset + len(value)] = value
         return segment
 
-    def _dispatch(self, launch: Launch, segment: bytearray, cleanup: ExitStack) -> float:
+    def _dispatch(self, launch: Launch, module: int, segment: bytearray, cleanup: ExitStack) -> float:
         hip = self._hip
-        function = hip.get("hipModuleGetFunction", self._modules[launch.module], launch.function.encode())
+        function = hip.get("hipModuleGetFunction", module, launch.function.encode())
         arguments, size = ctypes.create_string_buffer(bytes(segment)), ctypes.c_size_t(len(segment))
         extra = (ctypes.c_void_p * 5)(
             CONSTANTS["HIP_LAUNCH_PARAM_BUFFER_POINTER"],
