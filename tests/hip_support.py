@@ -12,6 +12,7 @@ from support import ROOT, tool
 
 # Read now, since tests change their working folder.
 _PREFIX = os.environ.get("ROCDL_TESTS_HIP_PREFIX") and Path(os.environ["ROCDL_TESTS_HIP_PREFIX"]).resolve()
+APPLICATION_KERNELS = (ROOT / "tests/runtime/application_kernels.inc").read_text()
 
 
 def hip_prefix():

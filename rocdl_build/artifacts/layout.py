@@ -2,6 +2,7 @@
 
 STATE_FOLDER = ".rocdl-build"
 TASKS_FILE = f"{STATE_FOLDER}/doit.json"
+HEADERS_STAMP = f"{STATE_FOLDER}/headers.stamp"
 # These follow the source's line numbers, so as outputs they would change with every comment.
 RUN_FOLDER = f"{STATE_FOLDER}/run/"
 

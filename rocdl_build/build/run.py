@@ -299,7 +299,10 @@ class Build:
         self._warn_of_partial_bundles()
         diagnostics = [*self._errors, *itertools.chain(*warnings.values()), *self.services.warnings()]
         diagnostics += self.project.warnings
-        return self._result(merge_across_targets(diagnostics))
+        result = self._result(merge_across_targets(diagnostics))
+        if depfile := self.services.options.depfile:
+            depfile.write(self.project, self.graph, with_ancestors(self._goals.values()), result.ok)
+        return result
 
     def _record_tests(self, warnings: Mapping[str, Sequence[Diagnostic]]) -> None:
         for name, rule in self.graph.tests.items():

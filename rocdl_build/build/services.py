@@ -20,6 +20,7 @@ from rocdl_build.protocol import Job, Reply
 from rocdl_build.spec.project import ProjectSpec
 
 if TYPE_CHECKING:
+    from rocdl_build.build.depfile import Depfile
     from rocdl_build.build.memory import Memory
     from rocdl_build.cache.remote import RemoteStore
     from rocdl_build.executors.spares import Spares
@@ -38,6 +39,7 @@ class RunOptions:
     use_cache: bool = True
     cluster: str | None = None
     dump_passes: bool = False
+    depfile: "Depfile | None" = None
     # What the caller keeps from one build to the next.
     spares: "Spares | None" = None
     memory: "Memory | None" = None

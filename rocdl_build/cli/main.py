@@ -33,6 +33,7 @@ COMMANDS = {
     "chips": "list the chips",
     "cache": "show or prune the cache",
     "schema": "print the JSON Schema of a TOML format",
+    "cmake-dir": "print the folder of the CMake package, for RocdlBuild_DIR",
     "doctor": "find and test-run the toolchain",
     "replay": "run a crashed job again",
 }
@@ -54,7 +55,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         # No abbreviations: a later flag would break the scripts that use them.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if list(arguments[:1]) == [name]:  # only the chosen command's imports are paid for
-            module = importlib.import_module(f"rocdl_build.cli.commands.{'import_' if name == 'import' else name}")
+            file = "import_" if name == "import" else name.replace("-", "_")
+            module = importlib.import_module(f"rocdl_build.cli.commands.{file}")
             module.add_arguments(command)
             command.add_argument("--traceback", action="store_true", help="show where an internal error happened")
             command.set_defaults(run=module.run)

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rocdl_build.build.head_start import head_start
 from rocdl_build.build.result import BuildResult, Listener
@@ -16,6 +17,9 @@ from rocdl_build.cli.output import as_json, counted, is_terminal, print_diagnost
 from rocdl_build.cli.progress import BarListener, LogListener
 from rocdl_build.files import shown
 from rocdl_build.spec.project import ProjectSpec
+
+if TYPE_CHECKING:
+    from rocdl_build.build.depfile import Depfile
 
 
 def add_lasting_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +51,17 @@ def options_of(arguments: argparse.Namespace) -> RunOptions:
         use_cache=not arguments.no_cache,
         cluster=arguments.cluster,
         dump_passes=arguments.dump_passes,
+        depfile=_depfile_of(arguments),
     )
+
+
+def _depfile_of(arguments: argparse.Namespace) -> "Depfile | None":
+    """Only `build` has the flag."""
+    if getattr(arguments, "depfile", None) is None:
+        return None
+    from rocdl_build.build.depfile import Depfile
+
+    return Depfile(arguments.depfile, arguments.output)
 
 
 @contextlib.contextmanager

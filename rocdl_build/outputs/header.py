@@ -6,11 +6,12 @@ from typing import Annotated
 
 import msgspec
 
-from rocdl_build.artifacts.code_object import KernelInfo
-from rocdl_build.artifacts.header import write_header
+from rocdl_build.artifacts.header import Function, write_headers
+from rocdl_build.artifacts.manifest import ModuleRecord
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.graph.kernel import KernelRules, TargetRules
+from rocdl_build.graph.manifest import target_record
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.outputs._output import OutputRule, reply_of
@@ -21,15 +22,33 @@ from rocdl_build.protocol import Failure, Files, JobFailed, Reply, Signatures
 class Interface(msgspec.Struct, frozen=True):
     """How one gpu module's kernels are called."""
 
-    # For each target that has the module.
-    kernels: tuple[tuple[KernelInfo, ...], ...]
+    # By target ID, for those that have the module.
+    records: dict[str, ModuleRecord]
     in_source: Signatures
     # For each of them too.
     lowered: tuple[Signatures, ...]
 
+    def functions(self, module: str) -> list[Function]:
+        """Raises JobFailed."""
+        records = self.records.values()
+        layouts = {tuple((kernel.name, kernel.arguments) for kernel in each.kernels) for each in records}
+        if len(layouts) > 1 or any(each != self.lowered[0] for each in self.lowered):
+            message = f"the kernel arguments of '{module}' differ between targets, so no one header fits them"
+            raise JobFailed(Failure((Diagnostic("error", message),)))
+        return [
+            Function(
+                infos={target: record.kernels[number] for target, record in self.records.items()},
+                first=self.in_source.get(kernel.name, ()),
+                lowered=self.lowered[0][kernel.name],
+                arguments=tuple(record.arguments[kernel.name] for record in records),
+            )
+            for number, kernel in enumerate(next(iter(records)).kernels)
+        ]
+
 
 class HeaderRecipe(Recipe[Files], frozen=True):
     prefix: Annotated[str, Part("name", "value")]
+    namesakes: Annotated[tuple[str, ...], Part("the kernels of similar names")]
     bundles: Annotated[dict[str, Digest], Part("the bundle")]
     interfaces: Annotated[dict[str, Interface], Part("a signature", only_alone=True)]
 
@@ -38,17 +57,10 @@ class HeaderRecipe(Recipe[Files], frozen=True):
         return "locally"
 
     def make(self, tools: Tools) -> Reply[Files]:
-        headers = {}
-        for module, interface in self.interfaces.items():
-            layouts = {tuple((kernel.name, kernel.arguments) for kernel in each) for each in interface.kernels}
-            if len(layouts) > 1 or any(each != interface.lowered[0] for each in interface.lowered):
-                message = f"the kernel arguments of '{module}' differ between targets, so no one header fits them"
-                raise JobFailed(Failure((Diagnostic("error", message),)))
-            bundle = tools.read(self.bundles[module])
-            headers[f"{module}.h"] = write_header(
-                f"{self.prefix}_{module}", bundle, interface.kernels[0], interface.lowered[0], interface.in_source
-            )
-        return reply_of(headers)
+        functions = {module: interface.functions(module) for module, interface in self.interfaces.items()}
+        bundles = {module: tools.read(self.bundles[module]) for module in functions}
+        headers = write_headers(self.prefix, self.namesakes, bundles, functions)
+        return reply_of({f"{module}.h": text for module, text in headers.items()})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,18 +70,18 @@ class HeaderRule(OutputRule):
     bundle: BundleRule
 
     def recipe(self, known: Known) -> HeaderRecipe:
-        builds = [target.back_end.compiled(known) for target in self.kernel.targets]
+        builds = {target.id: target_record(target, known).modules for target in self.kernel.targets}
         lowered = [known.result(target.back_end.before).survey.modules for target in self.kernel.targets]
         first = self.kernel.targets[0]
         interfaces = {
             module: Interface(
-                kernels=tuple(built[module].kernels for built in builds if module in built),
+                records={target: built[module] for target, built in builds.items() if module in built},
                 in_source=_first_signatures(first, module, known),
                 lowered=tuple(modules[module] for modules in lowered if module in modules),
             )
-            for module in builds[0]
+            for module in builds[first.id]
         }
-        return HeaderRecipe(self.folder, self.bundle.by_module(known), interfaces)
+        return HeaderRecipe(self.folder, self.kernel.kernel.namesakes, self.bundle.by_module(known), interfaces)
 
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [f"{self.folder}/{module}.h" for module in modules]

@@ -47,6 +47,8 @@ class Kernel:
     generator: Generator | None = None
     # For the targets whose source, generator, pipeline or links are not those of the first.
     others: Mapping[chips.Target, "Kernel"] = field(default_factory=dict)
+    # The prefixes in other kernels' headers that its own must keep clear of.
+    namesakes: tuple[str, ...] = ()
 
     @property
     def variant_of(self) -> str | None:

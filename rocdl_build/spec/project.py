@@ -2,15 +2,19 @@
 
 import glob
 import os
+import time
 from collections.abc import Collection, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build import limits
 from rocdl_build.digests import Digest, digest
 from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import located, shown
-from rocdl_build.spec import settings, templates
+from rocdl_build.spec import c_names, settings, templates
+from rocdl_build.spec.chips import select_targets
 from rocdl_build.spec.formats import (
     BuildTable,
     CacheTable,
@@ -19,6 +23,7 @@ from rocdl_build.spec.formats import (
     ProjectFile,
     Scalar,
 )
+from rocdl_build.spec.globs import Glob
 from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.kernel_loader import KernelLoader
 from rocdl_build.spec.options import Setting
@@ -53,10 +58,34 @@ class ProjectSpec:
     warnings: tuple[Diagnostic, ...] = ()
     # Of the project file, the overrides and the pipelines: all that decides a kernel's outputs, except its own files.
     settings: Digest = ""
+    # None for what `compile` stands for.
+    file: Path | None = None
+    # When the reading of it began, in nanoseconds.
+    read_at: int = field(default=0, compare=False)
+    # Those that found the sources and the generators' inputs.
+    globs: frozenset[Glob] = frozenset()
 
     def with_only(self, kernels: Container[str]) -> "ProjectSpec":
         """For building them. It has no tests."""
         return replace(self, kernels=tuple(each for each in self.kernels if each.name in kernels), tests=())
+
+
+@dataclass(frozen=True)
+class Replacements:
+    """What the command line says in place of the project file."""
+
+    directory: Path | None = None
+    chips: Sequence[str] = ()
+    # Keys of [output] to turn on.
+    outputs: Sequence[str] = ()
+
+    def applied_to(self, file: ProjectFile) -> ProjectFile:
+        if self.chips:
+            select_targets(self.chips, flag("--build-chips"))  # so that an error blames the flag
+        directory = str(located(self.directory)) if self.directory else file.build.directory
+        build = msgspec.structs.replace(file.build, directory=directory, chips=list(self.chips) or file.build.chips)
+        output = msgspec.convert(msgspec.to_builtins(file.output) | dict.fromkeys(self.outputs, True), OutputTable)
+        return msgspec.structs.replace(file, build=build, output=output)
 
 
 def find_project_file(start: Path | None) -> Path:
@@ -73,20 +102,28 @@ def find_project_file(start: Path | None) -> Path:
     raise ConfigError("no such project file; `rocdl-build init` writes one", shown(candidates[0]))
 
 
-def load_project(path: Path, overrides: Mapping[str, Scalar] | None = None) -> ProjectSpec:
-    project = draft_project(path, overrides)
+def load_project(
+    path: Path, overrides: Mapping[str, Scalar] | None = None, replacements: Replacements | None = None
+) -> ProjectSpec:
+    project = draft_project(path, overrides, replacements=replacements)
     if project.missing:
         raise project.missing[0]
     return project
 
 
 def draft_project(
-    path: Path, overrides: Mapping[str, Scalar] | None = None, promised: Collection[Path] = (), given_by: Origin = _SET
+    path: Path,
+    overrides: Mapping[str, Scalar] | None = None,
+    promised: Collection[Path] = (),
+    given_by: Origin = _SET,
+    replacements: Replacements | None = None,
 ) -> ProjectSpec:
     """Puts up with inputs that are not there yet. Those in `promised` count as there: a task will write them."""
+    read_at = time.time_ns()
     file, origin = read_toml(path, ProjectFile)
+    file = replacements.applied_to(file) if replacements else file
     loader = _Loader(file, origin, path.parent, settings.settings_of(overrides or {}, given_by), promised)
-    return loader.project(loader.finder.sources(file, origin))
+    return replace(loader.project(loader.finder.sources(file, origin)), file=path, read_at=read_at)
 
 
 def single_file_project(
@@ -131,7 +168,10 @@ class _Loader:
             for name, table in (("", KernelTable()), *self.file.kernel.items()):
                 self.loader.pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
         self.loader.check_project_wide_names()
+        namesakes = c_names.namesakes(name for name, kernel in kernels.items() if "header" in kernel.outputs)
+        kernels |= {name: replace(kernels[name], namesakes=prefixes) for name, prefixes in namesakes.items()}
         selectors = {name: kernel.selectors for name, kernel in kernels.items()}
+        globs = frozenset(self.finder.globs)  # before the tests add theirs
         tests = tuple(
             load_test(name, table, self.origin / "test" / name, selectors, self.finder, self.file.build.timeout)
             for name, table in self.file.test.items()
@@ -148,14 +188,16 @@ class _Loader:
             missing=tuple(self.finder.missing),
             tests=tests,
             warnings=(*self.loader.warnings, *unread_parameters(list(kernels.values()), tests)),
-            settings=self._settings(sources),
+            settings=self._settings(sources, namesakes),
+            globs=globs,
         )
 
-    def _settings(self, names: Collection[str]) -> Digest:
+    def _settings(self, names: Collection[str], namesakes: Mapping[str, Sequence[str]]) -> Digest:
         forced = [(name, setting.value) for name, setting in self.forced.items()]
         texts = [list(pipeline.files.values()) for pipeline in self.loader.pipelines.values()]
         # A table is no longer a glob once a kernel has its name.
-        return digest(ascii([self.file, forced, texts, [name for name in names if glob.has_magic(name)]]).encode())
+        like_globs = [name for name in names if glob.has_magic(name)]
+        return digest(ascii([self.file, forced, texts, like_globs, namesakes]).encode())
 
 
 def _check_folder_name(kernel: Kernel) -> None:

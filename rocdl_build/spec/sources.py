@@ -10,6 +10,7 @@ from pathlib import Path
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.files import located, shown
 from rocdl_build.spec.formats import ProjectFile, listed
+from rocdl_build.spec.globs import Glob
 from rocdl_build.spec.kernel_tables import defined_by_tables, has_own_source, is_pattern
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.templates import stem
@@ -22,6 +23,7 @@ class SourceFinder:
         self.root, self._build_folder = root, build_folder
         self._promised = set(map(os.path.realpath, promised))
         self.missing: list[ConfigError] = []
+        self.globs: set[Glob] = set()
 
     def path_of(self, name: str) -> Path:
         return located(name, self.root)
@@ -101,7 +103,8 @@ class SourceFinder:
 
     def _globbed(self, pattern: str) -> list[Path]:
         names = glob.glob(pattern, root_dir=self.root, recursive=True)
-        paths = {located(self.root / name) for name in names}
+        self.globs.add(wide := Glob(pattern, self.root))
+        paths = {located(self.root / name) for name in names if not wide.strays_into_build(name)}
         parts = Path(pattern).parts
         fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), parts))
         folder = located(Path(*fixed), self.root)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rocdl_build.files import located, shown
 from rocdl_build.programs import find_program
+from rocdl_build.spec.globs import Glob
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.pipeline import Step
 
@@ -24,6 +25,7 @@ class StepFiles:
     # Both go by the names that the pipeline gives them. A copy travels with the job; the rest are read where they are.
     copied: Mapping[str, Path]
     in_place: Mapping[str, Path]
+    globs: tuple[Glob, ...]
 
     @property
     def by_name(self) -> dict[str, Path]:
@@ -43,9 +45,11 @@ class StepFiles:
 def find_step_files(step: Step, what: Sequence[str], patterns: Sequence[str]) -> StepFiles:
     """`what` and `patterns` are the step's own, with the target's values filled in."""
     inputs = {name: path for pattern in patterns for name, path in _matches(pattern, step.origins["inputs"])}
+    globs = tuple(Glob(pattern, step.origins["inputs"].folder) for pattern in patterns)
     if step.kind != "command":
         in_place = {name: path for name, path in inputs.items() if os.path.isabs(os.path.expanduser(name))}
-        return StepFiles(step, None, {name: path for name, path in inputs.items() if name not in in_place}, in_place)
+        copied = {name: path for name, path in inputs.items() if name not in in_place}
+        return StepFiles(step, None, copied, in_place, globs)
     origin = step.origins["command"]
     try:
         program = find_program(what[0], origin.folder)
@@ -57,7 +61,7 @@ def find_step_files(step: Step, what: Sequence[str], patterns: Sequence[str]) ->
             inputs.setdefault(script, located(script, origin.folder))
     # An input can have the name of a program on PATH, and be another file.
     name = what[0] if inputs.get(what[0], program) == program else f"the program {what[0]}"
-    return StepFiles(step, program, {}, {name: program} | inputs)
+    return StepFiles(step, program, {}, {name: program} | inputs, globs)
 
 
 def _matches(pattern: str, origin: Origin) -> Iterator[tuple[str, Path]]:

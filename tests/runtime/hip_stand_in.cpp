@@ -17,6 +17,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
@@ -176,7 +177,10 @@ __attribute__((format(printf, 2, 3))) hipError_t enter(const char *function, con
   return setting("HIP_STAND_IN_FAIL") == function ? hipErrorOutOfMemory : fault;
 }
 
-#define ENTER(...) \
+std::mutex one_call_at_a_time;
+
+#define ENTER(...)                            \
+  std::lock_guard guard(one_call_at_a_time); \
   if (hipError_t status = enter(__func__, "" __VA_ARGS__)) return status
 #define REQUIRE(condition, error) \
   if (!(condition)) return error
@@ -200,6 +204,24 @@ std::set<std::string> dynamic_symbols(const Elf64_Ehdr *header) {
       names.insert(image + sections[section->sh_link].sh_offset + symbols[i].st_name);
   }
   return names;
+}
+
+// The current device's entry, by its chip alone, if the image is a bundle that is not compressed.
+const void *unbundled(const void *image) {
+  const std::string magic = "__CLANG_OFFLOAD_BUNDLE__", device = devices().at(current_device);
+  if (memcmp(image, magic.data(), magic.size())) return image;
+  const char *next = (const char *)image + magic.size();
+  auto word = [&] {
+    uint64_t value;
+    memcpy(&value, (next += 8) - 8, 8);
+    return value;
+  };
+  for (uint64_t count = word(); count; count--) {
+    uint64_t offset = word(), size = word(), length = word();
+    std::string name((next += length) - length, length);
+    if (size && name == "hipv4-amdgcn-amd-amdhsa--" + device.substr(0, device.find(':'))) return (const char *)image + offset;
+  }
+  return nullptr;
 }
 
 std::set<void *> handles;  // the modules and events that are alive
@@ -283,6 +305,7 @@ hipError_t hipDeviceSynchronize() {
 }
 
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
+  REQUIRE(image = unbundled(image), hipErrorNoBinaryForGpu);
   auto header = (const Elf64_Ehdr *)image;
   ENTER("device %d mach %#x", current_device, header->e_flags & 0xFF);
   REQUIRE(!memcmp(image, ELFMAG, SELFMAG) && header->e_machine == EM_AMDGPU, hipErrorInvalidImage);

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rocdl_build.build.run import Dropped
-from rocdl_build.cli import arguments as shared
 from rocdl_build.cli import main, running
-from rocdl_build.cli.commands.build import selection_of
+from rocdl_build.cli.commands.build import project_of, selection_of
 from rocdl_build.cli.resident.builder import Builder, Verdict, supervised
 from rocdl_build.cli.resident.door import Caller
 from rocdl_build.cli.resident.standing_in import standing_in
@@ -26,7 +25,7 @@ def serve(caller: Caller, builder: Builder, own: argparse.Namespace, must_stop: 
         return (lambda rule: True) if caller.has_left() or must_stop() else None
 
     def run(arguments: argparse.Namespace) -> int:
-        project, selection = shared.project_of(arguments), selection_of(arguments)
+        project, selection = project_of(arguments), selection_of(arguments)
         with (
             running.progress(arguments) as listener,
             builder.open(project, arguments, listener, selection.kernels_of(project)) as build,
@@ -50,7 +49,8 @@ def _taken(words: list[str], project_file: Path) -> argparse.Namespace | None:
             return None
     except (SystemExit, ConfigError):
         return None
-    if arguments.no_cache or arguments.cluster or (arguments.summary and _is_of_a_process(arguments.summary)):
+    written = [path for path in (arguments.summary, arguments.depfile) if path]
+    if arguments.no_cache or arguments.cluster or any(map(_is_of_a_process, written)):
         return None
     return arguments
 

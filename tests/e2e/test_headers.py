@@ -1,0 +1,207 @@
+"""The headers' names, figures and launch functions, in programs that run against the stand-in for HIP."""
+
+import re
+import subprocess
+
+import pytest
+from hip_support import APPLICATION_KERNELS, hip, hip_prefix  # noqa: F401
+from support import Workspace, kernel, tool, tree
+
+# ruff: noqa: F811
+
+VIEW = "memref<?x4xf32, strided<[?, 2], offset: ?>>"
+SHAPES = kernel(
+    f"%rows: memref<?x3x?xf32>, %view: {VIEW}, %count: index, %flag: i1, %lanes: vector<3xf32>, %small: i8",
+    "",
+    name="shapes",
+).replace("}\n\n}", "}\ngpu.func @idle() kernel { gpu.return }\n}")
+TILE = """gpu.module @kernels {
+  gpu.func @tile(%data: memref<8x8xf64>, %by: f64) workgroup(%shared: memref<48xf64, #gpu.address_space<workgroup>>)
+      kernel attributes {known_block_size = array<i32: ${wave_size}, 2, 1>} {
+    %t = gpu.thread_id x
+    %u = gpu.thread_id y
+    memref.store %by, %shared[%t] : memref<48xf64, #gpu.address_space<workgroup>>
+    gpu.barrier
+    %x = memref.load %shared[%u] : memref<48xf64, #gpu.address_space<workgroup>>
+    memref.store %x, %data[%u, %u] : memref<8x8xf64>
+    gpu.return
+  }
+}"""
+AWKWARD = ["class", "int", "N", "errno", "stream", "a.b", "a_b", "x_size0", "int64_t", "_Bool", "rocdl_packed", "NULL", "defined", "0", "arg13", "$"]  # fmt: skip
+LAUNCHED = """func.func @host(%unused: f32, %out: memref<?xf32>, %value: f32 loc("given")) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = memref.dim %out, %c0 : memref<?xf32>
+  %at = arith.subi %last, %c1 : index
+  gpu.launch blocks(%a, %b, %c) in (%d = %c1, %e = %c1, %f = %c1) threads(%g, %h, %i) in (%j = %c1, %k = %c1, %l = %c1) {
+    memref.store %value, %out[%at] : memref<?xf32>
+    gpu.terminator
+  }
+  return
+}"""
+TENSORS = """func.func @f(%x: memref<64xf32>, %y: memref<64xf32>, %z: memref<8xf32>) {
+  linalg.add ins(%x, %x : memref<64xf32>, memref<64xf32>) outs(%y : memref<64xf32>)
+  linalg.mul ins(%z, %z : memref<8xf32>, memref<8xf32>) outs(%z : memref<8xf32>)
+  return
+}"""
+SETTINGS = """[output]
+header = true
+[kernel.shapes.matrix]
+index-bitwidth = [32, 64]
+[kernel.tile]
+kernel-bare-ptr-calling-convention = true
+[kernel.tensors]
+pipeline = "linalg"
+"""
+STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
+C, CXX = ["gcc", "-xc", "-std=c11"], ["g++", "-xc++", "-std=c++11"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    space = Workspace(tmp_path_factory.mktemp("headers"))
+    awkward = kernel("%x: memref<?xf32>, " + ", ".join(f"%{name}: i32" for name in AWKWARD), "")
+    space.project(more=SETTINGS, shapes=SHAPES, awkward=awkward, launched=LAUNCHED, tensors=TENSORS)
+    space.write("kernels/tile.mlir.in", TILE)
+    space.write("kernels/gemm-a.mlir", kernel("", ""))
+    space.write("kernels/gemm_a.mlir", kernel("", "", name="b_c") + kernel("", "", module="kernels_b", name="c"))
+    space.write("kernels/gemm.mlir", kernel("", "", module="a_kernels", name="b_c"))
+    space.build(env={"ROCDL_BUILD_CACHE": str(space.root / "cache")})
+    return space
+
+
+def compiled(built, compiler, *arguments):
+    hip_flags = ["-D__HIP_PLATFORM_AMD__", "-isystem", hip_prefix() / "include"]
+    command = [tool(compiler[0]), *compiler[1:], *STRICT, *hip_flags, "-I", built.out, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def run_program(built, space, hip, compiler, text, *more):
+    space.write("main.c", text)
+    compiled(built, compiler, "main.c", *more, "-xnone", hip.library, "-o", "main")
+    return subprocess.run(["./main"], check=True, capture_output=True, text=True).stdout.splitlines()
+
+
+def arguments_of(space, name, module, function):
+    return space.manifest()["kernels"][name]["targets"]["gfx942"]["modules"][module]["arguments"][function]
+
+
+def names_of(*place):
+    return [argument["name"] for argument in arguments_of(*place)]
+
+
+def test_the_manifest_has_each_arguments_name_type_and_shape(built):
+    assert arguments_of(built, "shapes.index-bitwidth-32", "kernels", "shapes")[:3] == [
+        {"name": "rows", "type": "memref<?x3x?xf32>", "element": "f32", "shape": [None, 3, None]},
+        {"name": "view", "type": VIEW, "element": "f32", "shape": [None, 4]},
+        {"name": "count", "type": "index", "element": None, "shape": None},
+    ]
+    assert names_of(built, "tile", "kernels", "tile") == ["data", "by"]
+    assert names_of(built, "awkward", "kernels", "main") == [
+        "x",
+        *("arg14" if name == "0" else name for name in AWKWARD),
+    ]
+
+
+def test_an_outlined_kernel_has_the_names_of_what_it_captures(built):
+    assert names_of(built, "launched", "host_kernel", "host_kernel") == ["given", "out", "at"]
+    assert names_of(built, "tensors", "f_kernel", "f_kernel") == ["x", "y"]
+    assert names_of(built, "tensors", "f_kernel_0", "f_kernel") == ["z"]
+
+
+@pytest.mark.parametrize("compiler", [C, CXX, ["clang-22", "-xc"], ["clang++-22", "-xc++"]], ids=lambda each: each[0])
+def test_all_headers_go_in_one_file_with_hips_before_after_or_never(built, space, compiler):
+    ours = "".join(f'#include "{path}"\n' for path in sorted(built.out.glob("*/*.h")))
+    theirs, macros = "#include <hip/hip_runtime_api.h>\n", "#include <errno.h>\n#define N 5\n"
+    for number, text in enumerate([ours + ours, theirs + ours, ours + theirs]):
+        space.write(f"{number}.c", f'{macros}{text}static_assert(N == 5, "");\nint f(void) {{ return errno; }}\n')
+    compiled(built, compiler, "-fsyntax-only", "0.c", "1.c", "2.c")
+
+
+def test_no_two_kernels_share_a_name_and_the_plain_ones_stay(built):
+    found = r"^#define (ROCDL_BUILD_\w+_H|\w+_name) |^extern const unsigned char (\w+)"
+    names = ["".join(each) for path in built.out.glob("*/*.h") for each in re.findall(found, path.read_text(), re.M)]
+    assert len(names) == len(set(names)) == 3 * 11 + 2
+    assert {
+        "ROCDL_BUILD_gemm_a_kernels_H",
+        "shapes_index_bitwidth_32_kernels_shapes_name",
+        "tensors_f_kernel_0_f_kernel_name",
+    } <= set(names)
+    assert "gemm_a_kernels_b_c_name" in (built.out / "gemm_a/kernels.h").read_text()
+
+
+def test_another_builds_header_of_the_same_names_is_an_error(built, space):
+    space.write("gemm_a.mlir", kernel("%n: i32", ""))
+    space.run("compile", "gemm_a.mlir", "--chip", "gfx942", "--emit", "header", "-o", "other", "-j", "1")
+    space.write("main.c", f'#include "{built.out}/gemm_a/kernels.h"\n#include "other/gemm_a/kernels.h"\n')
+    done = subprocess.run([tool("gcc"), "-fsyntax-only", "main.c"], capture_output=True, text=True)
+    assert done.returncode and "a header from another build has the same names" in done.stderr
+
+
+@pytest.mark.parametrize("compiler", [C, CXX], ids=["c", "c++"])
+def test_a_launch_takes_plain_pointers_and_sizes_in_each_convention(built, space, hip, compiler):
+    hip.install(APPLICATION_KERNELS)
+    program = """#include <hip/hip_runtime_api.h>
+    #include <stdio.h>
+    #include "shapes.index-bitwidth-32/kernels.h"
+    #include "shapes.index-bitwidth-64/kernels.h"
+    #include "tile/kernels.h"
+    #define SHAPES(bits, first, count) shapes_index_bitwidth_##bits##_kernels_shapes_launch( \\
+      bits, 2, 3, 4, 5, 6, 7, NULL, (float *)16, first, 5, (float *)32, 6, 100, 9, count, 4, lanes, -3)
+    #define TILE(x) tile_kernels_tile_launch(1, 1, 1, x, 2, 1, 0, NULL, (double *)64, 0.5)
+    static void say(hipError_t status) { printf("%d\\n", status ? status : hipDeviceSynchronize()); }
+    int main(void) {
+      const float lanes[] = {1, 2, 3};
+      say(SHAPES(32, 2, -8)); say(SHAPES(64, 1 << 30, 1LL << 40)); say(TILE(tile_kernels_tile_block_x_gfx942));
+      assert(SHAPES(32, 1 << 30, 0) == hipErrorInvalidValue && SHAPES(32, 2, 1LL << 31) == hipErrorInvalidValue);
+      assert(SHAPES(64, -1, 0) == hipErrorInvalidValue && TILE(48) == hipErrorInvalidConfiguration);
+      printf("%d %d %d\\n", tile_kernels_tile_lds, tile_kernels_tile_max_block_size, tile_kernels_tile_block_x_gfx1100);
+    }"""
+    assert run_program(built, space, hip, compiler, program) == [
+        "16 16 0 2 3 5 15 5 1, 32 32 9 6 4 100 2, -8 1 1 2 3 -3", "0",
+        f"16 16 0 {2**30} 3 5 15 5 1, 32 32 9 6 4 100 2, {2**40} 1 1 2 3 -3", "0",
+        "64 0.5", "0",
+        "384 64 32",
+    ]  # fmt: skip
+    assert hip.calls("hipModuleLaunchKernel")[0] == "shapes grid 32 2 3 block 4 5 6 lds 7"
+
+
+@pytest.mark.parametrize("flags", [[], ["-O2", "-flto"]], ids=["plain", "lto"])
+def test_a_bundle_is_there_once_and_is_loaded_once_for_each_device(built, space, hip, flags):
+    hip.install(APPLICATION_KERNELS, devices=["gfx942", "gfx1100", "gfx90a"])
+    header, idle = '#include "shapes.index-bitwidth-64/kernels.h"', "shapes_index_bitwidth_64_kernels_idle_launch"
+    space.write("other.cpp", f'{header}\nextern "C" int other() {{ return {idle}(1, 1, 1, 1, 1, 1, 0, nullptr); }}')
+    compiled(built, CXX, *flags, "-c", "other.cpp")
+    program = f"""{header}
+    #include <hip/hip_runtime_api.h>
+    #include <stdio.h>
+    int other(void);
+    static void *work(void *device) {{
+      assert(!hipSetDevice((int)(size_t)device));
+      for (int i = 0; i < 20; i++) assert(!other() && !{idle}(1, 1, 1, 1, 1, 1, 0, NULL));
+      return NULL;
+    }}
+    int main(void) {{
+      pthread_t threads[8];
+      for (size_t i = 0; i < 8; i++) pthread_create(threads + i, NULL, work, (void *)(i % 2));
+      for (size_t i = 0; i < 8; i++) pthread_join(threads[i], NULL);
+      assert(!hipSetDevice(2) && other() == hipErrorNoBinaryForGpu && other() == hipErrorNoBinaryForGpu);
+    }}"""
+    run_program(built, space, hip, C, program, *flags, "-pthread", "-xnone", "other.o")
+    assert sorted(hip.calls("hipModuleLoadData")) == ["device 0 mach 0x4c", "device 1 mach 0x41"]
+    assert (len(hip.calls("hipModuleGetFunction")), len(hip.calls("hipModuleLaunchKernel"))) == (2, 320)
+    bundle = (built.out / "shapes.index-bitwidth-64/kernels.hipfb").read_bytes()
+    assert (space.root / "main").read_bytes().count(bundle) == 1
+
+
+def test_a_new_name_reaches_the_header_with_no_back_end_run(space, tmp_path):
+    space.project(["gfx942"], "[output]\nheader = true", **{"a-b": LAUNCHED}).build()
+    space.write("kernels/a-b.mlir", LAUNCHED.replace("%out", "%result"))
+    assert space.build().runs == 0
+    assert "float *result, int64_t result_size0" in (space.out / "a-b/host_kernel.h").read_text()
+    assert names_of(space, "a-b", "host_kernel", "host_kernel")[1] == "result"
+    space.write("kernels/a_b.mlir", LAUNCHED)
+    assert space.build().runs == 0
+    assert "a_b_host_kernel_bundle" not in (space.out / "a-b/host_kernel.h").read_text()
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
