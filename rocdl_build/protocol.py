@@ -23,6 +23,9 @@ NORMALISED = "00-input.mlir"
 # Matches the result of `library_place`.
 LIBRARY = re.compile(r"<library-(\d+)>")
 
+# The option that holds LLVM's flags.
+LLVM_FLAGS = "rocdl-cmd-options"
+
 # File, line and column.
 Place = tuple[str, int, int]
 # The argument types of each kernel of a gpu module.
@@ -111,6 +114,7 @@ class Compiled(Result, frozen=True, tag="compiled"):
     binary: Digest
     # Assembly or bitcode, if that is the format that the pipeline asks for.
     other_format: Digest | None
+    abi: int
 
 
 class Blamed(Result, frozen=True, tag="blamed"):
@@ -250,6 +254,13 @@ class ParseJob(Job[Parsed], frozen=True, tag="parse"):
         return self.reader.surroundings.in_place if self.reader else {}
 
 
+class SourceLines(Struct, frozen=True):
+    """What line tables need: Parsed.places, and the names that the source and its libraries have in them."""
+
+    places: bytes
+    files: tuple[str, ...]
+
+
 class StageJob(Job[Lowered], frozen=True, tag="stage"):
     ir: bytes
     actions: tuple[Action, ...]
@@ -261,6 +272,8 @@ class StageJob(Job[Lowered], frozen=True, tag="stage"):
     dump: bool = False
     # By step.
     surroundings: dict[str, Surroundings] = {}
+    # If set, the gpu modules go to the back end with debug information.
+    lines: SourceLines | None = None
 
     @property
     def outside_files(self) -> dict[str, Digest]:
@@ -438,6 +451,11 @@ def library_place(position: int) -> str:
 def link_place(position: int) -> str:
     """What a worker calls one of the kernel's LLVM `link` files, whose own names are in no key."""
     return f"link-{position:03}"
+
+
+def option_place(name: str) -> str:
+    """What a worker calls the place where an option was set."""
+    return f"<option {name}>"
 
 
 def symbol_place(llvm_output: str) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_MAGIC = b"CCOB"
@@ -17,11 +17,17 @@ _COMPRESSED_HEADER_SIZES = {1: 20, 2: 24, 3: 32}
 _ZSTD = 1
 
 
+def index_size(targets: Iterable[str]) -> int:
+    """The bytes that list the entries of a bundle for these target IDs."""
+    names = [_HOST, *(_DEVICE + target for target in targets)]
+    return len(MAGIC) + 8 + sum(_ENTRY.size + len(name) for name in names)
+
+
 def write_bundle(objects: Mapping[str, bytes], compress: bool) -> bytes:
     """`objects` maps target IDs to code objects."""
     entries = {_HOST: b""} | {_DEVICE + target: data for target, data in objects.items()}
     header = bytearray(MAGIC + len(entries).to_bytes(8, "little"))
-    start = len(header) + sum(_ENTRY.size + len(name) for name in entries)
+    start = index_size(objects)
     payload = bytearray()
     for name, data in entries.items():
         payload += bytes(-(start + len(payload)) % _ALIGNMENT)

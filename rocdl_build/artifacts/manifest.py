@@ -52,6 +52,8 @@ class TargetRecord(msgspec.Struct, frozen=True):
     modules: dict[str, ModuleRecord]
     functions: dict[str, HostFunction] = {}
     params: dict[str, Any] = {}
+    # For "code_object" and "bundle". None if no release is known to load it.
+    oldest_rocm: dict[str, str | None] = {}
 
 
 class Input(msgspec.Struct, frozen=True):

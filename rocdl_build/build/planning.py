@@ -20,7 +20,7 @@ from rocdl_build.spec.project import ProjectSpec
 
 def plan_graph(project: ProjectSpec, services: Services) -> Graph:
     matrix = plan_matrix(project.kernels, lambda pipeline: _order(pipeline, services))
-    kernels = [kernel_rules(kernel, plans, services.options.dump_passes) for kernel, plans in matrix.items()]
+    kernels = [kernel_rules(kernel, plans, project, services.options.dump_passes) for kernel, plans in matrix.items()]
     tests = test_rules(project, kernels, RunSettings("gpu", environment=dict(sorted(gpu_environment().items()))))
     return assemble(project, kernels, output_rules, tests, services.identity)
 

@@ -17,6 +17,7 @@ from rocdl_build.graph.source import SourceRule
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
 from rocdl_build.protocol import (
+    LLVM_FLAGS,
     BackEndInput,
     BlameJob,
     CodegenJob,
@@ -26,8 +27,10 @@ from rocdl_build.protocol import (
     Lowered,
     Reply,
     link_place,
+    option_place,
 )
 from rocdl_build.spec.libraries import llvm_libraries
+from rocdl_build.spec.origin import Origin
 
 
 class ModuleRecipe(Recipe[R], frozen=True):
@@ -94,6 +97,13 @@ class BackEnd:
     @property
     def linked(self) -> tuple[Path, ...]:
         return llvm_libraries(self.source.kernel.link)
+
+    def origin_of(self, option: str) -> Origin:
+        """Where the user set it, or else the back end's step."""
+        kernel = self.source.kernel
+        layers = [layer for layer in kernel.layers if option in layer.options and layer.applies_to(self.plan.target)]
+        step = kernel.pipeline.steps[self.stage.actions[0].name]
+        return layers[-1].options[option].origin if layers else step.origins.get("with.opts", kernel.pipeline.origin)
 
     def rules(self, kind: type["ModuleRule[R]"], group: str, known: Known) -> list["ModuleRule[R]"]:
         """One of this kind for each gpu module."""
@@ -179,7 +189,10 @@ class ModuleRule(Rule[R]):
 
     def locate(self, diagnostics: Iterable[Diagnostic], known: Known, read: Read) -> list[Diagnostic]:
         back_end = self.back_end
-        located = back_end.source.locate(back_end.by_symbol(self.module, diagnostics, known), known, read)
+        items, flags = list(diagnostics), option_place(LLVM_FLAGS)
+        of_code = [item for item in items if item.file != flags]
+        located = back_end.source.locate(back_end.by_symbol(self.module, of_code, known), known, read)
+        located += [back_end.origin_of(LLVM_FLAGS).warning(item.message) for item in items if item.file == flags]
         return [
             msgspec.structs.replace(item, stage=back_end.stage.label, targets=(self.target_id,)) for item in located
         ]

@@ -9,11 +9,13 @@ from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.graph.source import INPUT_LABEL, SourceRule, names_input_stage
 from rocdl_build.graph.source_groups import SourceGroup, source_groups
 from rocdl_build.graph.stage import LastStageRule, StageRule
+from rocdl_build.graph.written_source import GeneratorRule
 from rocdl_build.plan import cuts
 from rocdl_build.plan.matrix import TargetPlan
 from rocdl_build.plan.stages import Stage
 from rocdl_build.spec import shipped
 from rocdl_build.spec.kernel import Kernel
+from rocdl_build.spec.project import ProjectSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +58,23 @@ class KernelRules:
     targets: tuple[TargetRules, ...]
 
 
-def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], dump: bool) -> KernelRules:
+def kernel_rules(kernel: Kernel, plans: Sequence[TargetPlan], project: ProjectSpec, dump: bool) -> KernelRules:
     sources = []
     targets: dict[TargetPlan, TargetRules] = {}
     for group in source_groups(kernel, plans):
         source = _source_rule(group)
         shared: dict[int, StageRule] = {}
         sources.append(source)
-        targets |= {plan: _target_rules(source, plan, shared, dump) for plan in group.plans}
+        for plan in group.plans:
+            file_names = _file_names(source, project) if plan.has_line_tables else ()
+            targets[plan] = _target_rules(source, plan, shared, dump, file_names)
     return KernelRules(kernel, tuple(sources), tuple(targets[plan] for plan in plans))
+
+
+def _file_names(source: SourceRule, project: ProjectSpec) -> tuple[str, ...]:
+    writer = source.writer
+    own = writer.file if isinstance(writer, GeneratorRule) else project.name_of(source.kernel.source)
+    return own, *map(project.name_of, source.libraries)
 
 
 def _source_rule(group: SourceGroup) -> SourceRule:
@@ -92,7 +102,9 @@ def _remaining(kernel: Kernel, plan: TargetPlan) -> tuple[Stage, ...]:
     return cuts.remaining(kernel.after, kernel.pipeline, stages)
 
 
-def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageRule], dump: bool) -> TargetRules:
+def _target_rules(
+    source: SourceRule, plan: TargetPlan, shared: dict[int, StageRule], dump: bool, file_names: tuple[str, ...]
+) -> TargetRules:
     """`shared` has the rules that earlier targets made for their group, by the stage's number."""
     stages = _remaining(source.kernel, plan)
     if stages[0].starts_with_back_end:
@@ -121,6 +133,7 @@ def _target_rules(source: SourceRule, plan: TargetPlan, shared: dict[int, StageR
             "is_before_back_end": following is not None and following.starts_with_back_end,
             "back_end": back_end,
             "dump": dump,
+            "file_names": file_names,
         }
         if following is None:
             last = LastStageRule(name=task_name("hsaco", folder), **fields)

@@ -1,7 +1,6 @@
 """The last rule: the manifest of everything else."""
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from rocdl_build.graph.signature import signature_of
 from rocdl_build.graph.source import SourceRule
 from rocdl_build.graph.written_source import GeneratorRule
 from rocdl_build.protocol import Files, Lowered, Parsed, Reply
+from rocdl_build.spec import rocm
 from rocdl_build.spec.pipeline import Pipeline
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
@@ -95,8 +95,7 @@ class ManifestRule(Rule[Files]):
 
 
 def input_record(path: Path, project: ProjectSpec, known: Known) -> manifest.Input:
-    name = os.path.relpath(path, project.root) if project.owns_directory else path.name
-    return manifest.Input(name.encode("utf-8", "replace").decode(), known.input_digest(path))
+    return manifest.Input(project.name_of(path), known.input_digest(path))
 
 
 def _is_readable(source: SourceRule, known: Known) -> bool:
@@ -136,4 +135,12 @@ def target_record(target: TargetRules, known: Known) -> manifest.TargetRecord:
         )
     bufferized = {name: kind for survey in surveys for name, kind in survey.functions.items()}
     functions = {name: manifest.HostFunction(kind, bufferized[name]) for name, kind in surveys[0].functions.items()}
-    return manifest.TargetRecord(options, modules, functions, dict(target.plan.params))
+    return manifest.TargetRecord(options, modules, functions, dict(target.plan.params), _oldest_rocm(target, known))
+
+
+def _oldest_rocm(target: TargetRules, known: Known) -> dict[str, str | None]:
+    chip, abi = target.plan.target.chip.name, max(built.abi for built in target.back_end.compiled(known).values())
+    return {
+        "code_object": rocm.needed(chip, abi, is_compressed=False),
+        "bundle": rocm.needed(chip, abi, "compress" in target.kernel.outputs),
+    }

@@ -18,7 +18,7 @@ from rocdl_build.graph.source import STAGE_SUMMARY, SourceRule
 from rocdl_build.plan import cuts
 from rocdl_build.plan.action import Action
 from rocdl_build.plan.stages import Stage
-from rocdl_build.protocol import Lowered, Parsed, Reply, StageJob
+from rocdl_build.protocol import Lowered, Parsed, Reply, SourceLines, StageJob
 from rocdl_build.spec import shipped
 from rocdl_build.spec.formats import Value
 from rocdl_build.spec.step_files import StepFiles
@@ -36,6 +36,9 @@ class StageRecipe(Recipe[Lowered], frozen=True):
     ir: Annotated[Digest, Part("its input")]
     binaries: Annotated[dict[str, Digest] | None, Part("a code object")]
     kernels: Annotated[tuple[str, ...] | None, Part("what goes to the back end", only_alone=True)]
+    # Parsed.places and SourceLines.files. Only with `debug`, so that otherwise an edit that moves lines ends earlier.
+    places: Annotated[Digest | None, Part("the source's lines")]
+    file_names: Annotated[tuple[str, ...], Part("the names in the line tables", "value")]
     # The host code must be lowered by the stage's end.
     is_last: Annotated[bool, Part("last stage", "value", only_alone=True)]
     dump: Annotated[bool, Part("dump-passes", "value")]
@@ -53,6 +56,7 @@ class StageRecipe(Recipe[Lowered], frozen=True):
             is_last=self.is_last,
             dump=self.dump,
             surroundings=step_files.surroundings(self.found, self.step_files, tools),
+            lines=SourceLines(tools.read(self.places), self.file_names) if self.places else None,
             apart=self.apart,
         )
         return tools.run(job)
@@ -69,6 +73,8 @@ class StageRule(Rule[Lowered]):
     # Set from the stage that starts with the back end on.
     back_end: BackEnd | None
     dump: bool
+    # For line tables: what to call the source and its libraries. Empty without `debug`.
+    file_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", step_files.copied(self.stage.files))
@@ -108,6 +114,7 @@ class StageRule(Rule[Lowered]):
             binaries = {module: built.binary for module, built in self.back_end.compiled(known).items()}
         if self.is_before_back_end:
             kernels = tuple(name for names in known.result(self.source).survey.modules.values() for name in names)
+        file_names = self.file_names if self.is_before_back_end else ()
         return StageRecipe(
             found=self.stage.files,
             options=self.stage.uses,
@@ -117,6 +124,8 @@ class StageRule(Rule[Lowered]):
             ir=before.ir,
             binaries=binaries,
             kernels=kernels,
+            places=known.result(self.source).places if file_names else None,
+            file_names=file_names,
             is_last=False,
             dump=self.dump,
             budget={},

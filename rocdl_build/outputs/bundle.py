@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from rocdl_build.artifacts.bundle import write_bundle
+from rocdl_build.artifacts.bundle import index_size, write_bundle
 from rocdl_build.digests import Digest
-from rocdl_build.errors import Diagnostic
+from rocdl_build.errors import ConfigError, Diagnostic
+from rocdl_build.files import shown
 from rocdl_build.graph.kernel import KernelRules
 from rocdl_build.graph.recipe import Kept, Part, Recipe, Tools
 from rocdl_build.graph.rule import Known, task_name
 from rocdl_build.outputs._output import OutputRule, reply_of
 from rocdl_build.protocol import Failure, Files, JobFailed, Reply
+from rocdl_build.spec import rocm
+from rocdl_build.spec.kernel import Kernel
 
 SUFFIX = ".hipfb"
 
@@ -78,7 +81,15 @@ def _require_the_same_modules(code_objects: dict[str, dict[str, Digest]]) -> Non
             raise JobFailed(Failure((Diagnostic("error", f"{differs}; give them the same names for one bundle"),)))
 
 
+def _require_a_short_index(kernel: Kernel) -> None:
+    size, most = index_size(target.id for target in kernel.targets), rocm.facts()["bundle-index-bytes"]
+    if size > most and "compress" not in kernel.outputs:
+        cause = f"a bundle of {len(kernel.targets)} targets has an index of {size} bytes, and HIP reads only {most}"
+        raise ConfigError(f"{cause}; name fewer, compress it, or turn bundles off", shown(kernel.source))
+
+
 def bundle_rule(kernel: KernelRules) -> BundleRule:
+    _require_a_short_index(kernel.kernel)
     folder, lasts = kernel.kernel.name, tuple(target.last for target in kernel.targets)
     return BundleRule(name=task_name("bundle", folder), folder=folder, parents=lasts, kernel=kernel)
 

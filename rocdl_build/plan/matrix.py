@@ -30,6 +30,10 @@ class TargetPlan:
     def is_device_only(self) -> bool:
         return bool(self.values[DEVICE_ONLY.name])
 
+    @property
+    def has_line_tables(self) -> bool:
+        return self.values.get("debug") is True and "debug" not in self.params
+
 
 Matrix = dict[Kernel, tuple[TargetPlan, ...]]
 # Equal plans are one object, for as long as something holds it. So a later build need not make it again.
@@ -41,8 +45,10 @@ def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]
 
     # Most kernels have no settings of their own, and so share one plan per target.
     @functools.cache
-    def plan(pipeline: Pipeline, layers: tuple[Layer, ...], target: Target) -> TargetPlan:
+    def plan(pipeline: Pipeline, layers: tuple[Layer, ...], target: Target, compresses: bool) -> TargetPlan:
         variables = resolve_variables(pipeline, layers, target)
+        if compresses and variables.oldest_rocm:
+            variables.oldest_rocm.check_compression()
         budget = {key: cap for layer in layers if layer.applies_to(target) for key, cap in layer.budget.items()}
         key = (pipeline, target, variables.per_target, repr((variables.values, variables.params, budget)))
         known = _plans.get(key)
@@ -52,7 +58,10 @@ def plan_matrix(kernels: Sequence[Kernel], order: Callable[[Pipeline], list[str]
         return known
 
     return {
-        kernel: tuple(plan(kernel.for_target(target).pipeline, kernel.layers, target) for target in kernel.targets)
+        kernel: tuple(
+            plan(kernel.for_target(target).pipeline, kernel.layers, target, "compress" in kernel.outputs)
+            for target in kernel.targets
+        )
         for kernel in kernels
     }
 

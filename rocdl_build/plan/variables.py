@@ -13,6 +13,7 @@ from rocdl_build.spec.formats import Value
 from rocdl_build.spec.options import Option, Parameter, Setting, text_of
 from rocdl_build.spec.origin import Origin, kebab
 from rocdl_build.spec.pipeline import Pipeline
+from rocdl_build.spec.rocm import OLDEST_ROCM, OldestRocm
 from rocdl_build.spec.settings import WAVE64_SHORTHANDS, WAVE_SIZE, Layer, spellings
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}]*)\}")
@@ -25,6 +26,7 @@ class Variables:
     per_target: frozenset[str]
     # Those of `values` that are parameters, as the user spelt them.
     params: Mapping[str, Value] = field(default_factory=dict)
+    oldest_rocm: OldestRocm | None = None
 
     def look_up(self, name: str, origin: Origin) -> Any:
         if kebab(name) not in self.values:
@@ -85,6 +87,13 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
             per_target.add(name)
         fallback = Variables(values, frozenset()).expand(option.default, origin / "default")
         values[name] = option.convert(*chosen.get(name, (text_of(fallback), origin / "default")))
+    oldest_rocm = _oldest_rocm(pipeline, chosen)
+    if oldest_rocm:
+        oldest_rocm.check_chip(target.chip.name)
+    if oldest_rocm and "abi" in values:
+        values["abi"] = oldest_rocm.abi(str(values["abi"]), is_default="abi" not in chosen)
+    if OLDEST_ROCM in per_target:
+        per_target.add("abi")
     oldest = shipped.table("chips")["generic-needs-abi"]
     if target.chip.is_generic and str(values.get("abi", oldest)) < str(oldest):
         origin = chosen["abi"].origin if "abi" in chosen else pipeline.origin / "option" / "abi"
@@ -92,7 +101,14 @@ def resolve_variables(pipeline: Pipeline, layers: Sequence[Layer], target: Targe
     params = _params(layers, target, {*values, *names})
     per_target |= {name for layer in layers if layer.scope is not None for name in layer.params}
     values |= {name: each.value for name, each in params.items()}
-    return Variables(values, frozenset(per_target), {each.name: each.value for each in params.values()})
+    return Variables(values, frozenset(per_target), {each.name: each.value for each in params.values()}, oldest_rocm)
+
+
+def _oldest_rocm(pipeline: Pipeline, chosen: Mapping[str, Setting]) -> OldestRocm | None:
+    if OLDEST_ROCM not in pipeline.options:
+        return None
+    default = Setting(pipeline.options[OLDEST_ROCM].default, pipeline.origin / "option" / OLDEST_ROCM)
+    return OldestRocm.of(chosen.get(OLDEST_ROCM, default))
 
 
 def _params(layers: Sequence[Layer], target: Target, taken: Container[str]) -> dict[str, Parameter]:

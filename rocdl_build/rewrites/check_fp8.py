@@ -17,6 +17,8 @@ class CheckFp8(Rewrite, frozen=True):
     op_names: tuple[str, ...] = msgspec.field(name="ops")
     # The formats that the chip has.
     formats: tuple[str, ...]
+    # The ops that the option emulate-fp8 would have lowered.
+    emulated: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
         return self.op_names
@@ -27,7 +29,8 @@ class CheckFp8(Rewrite, frozen=True):
                 name = str(b.element_type(value.type))
                 if name.startswith(("f8E4", "f8E5", "f8E3")) and name not in self.formats:
                     offered = " and ".join(self.formats) or "no fp8"
-                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}{_who_has(name)}")
+                    way_out = "; emulate-fp8 = true does it in software" if op.name in self.emulated else ""
+                    raise Refusal(op, f"this chip cannot convert {name}; it has {offered}{_who_has(name)}{way_out}")
 
 
 def _who_has(name: str) -> str:

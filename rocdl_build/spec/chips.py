@@ -82,9 +82,16 @@ def _chips_named(name: str, origin: Origin) -> tuple[list[Chip], bool]:
         return [products[_squeezed(name)]], False
     group = [chip for chip in table.values() if name in chip.family or fnmatch.fnmatchcase(chip.name, name)]
     if not group:
-        families = [family for chip in table.values() for family in chip.family]
-        raise origin.error(unknown("chip", name, [*table, *products, *families]))
+        raise origin.error(_unknown_chip(name))
     return group, True
+
+
+def _unknown_chip(name: str) -> str:
+    """A product is never suggested: the nearest name can be another chip's, as with rx6500xt and rx5500xt."""
+    if re.search(r"\d\d", name) and not name.startswith("g"):
+        return f"unknown chip '{name}'; give its gfx name, which `rocminfo` prints (`rocdl-build chips` lists products)"
+    table = chip_table()
+    return unknown("chip", name, [*table, *(family for chip in table.values() for family in chip.family)])
 
 
 def _parse(selector: str, origin: Origin) -> tuple[list[Chip], bool, dict[str, str]]:

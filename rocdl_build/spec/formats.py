@@ -142,6 +142,7 @@ class OptionTable(Table, frozen=True):
     default: Scalar | None = None
     type: Literal["bool", "int", "float", "string"] | None = None
     choices: list[Scalar] | None = None
+    flags: Annotated[dict[str, str], Meta(description="Each NAME[=VALUE] it lists, with VALUE's regex.")] | None = None
     aliases: Names | None = None
     help: str | None = None
 

@@ -65,6 +65,11 @@ class ProjectSpec:
     # Those that found the sources and the generators' inputs.
     globs: frozenset[Glob] = frozenset()
 
+    def name_of(self, path: Path) -> str:
+        """What the outputs call an input. It is the same wherever the project lies."""
+        name = os.path.relpath(path, self.root) if self.owns_directory else path.name
+        return name.encode("utf-8", "replace").decode()
+
     def with_only(self, kernels: Container[str]) -> "ProjectSpec":
         """For building them. It has no tests."""
         return replace(self, kernels=tuple(each for each in self.kernels if each.name in kernels), tests=())

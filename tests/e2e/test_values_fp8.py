@@ -12,6 +12,11 @@ FORMATS = {
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
+ALL_FORMATS = FORMATS | {
+    "f8E4M3": ml_dtypes.float8_e4m3,
+    "f8E3M4": ml_dtypes.float8_e3m4,
+    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz,
+}
 CHIPS = {name: "gfx942" if "UZ" in name else "gfx950,gfx1201" for name in FORMATS}
 BYTES = np.arange(256, dtype=np.uint8)
 pytestmark = pytest.mark.filterwarnings("ignore:(invalid value|overflow) encountered in cast")
@@ -36,7 +41,7 @@ def assert_same(got, expected):
 
 def around_every_value(name):
     """Each value, the ties between them, the f32 on either side of a tie, and some beyond the largest."""
-    exact = BYTES.view(FORMATS[name]).astype(np.float32)
+    exact = BYTES.view(ALL_FORMATS[name]).astype(np.float32)
     finite = np.unique(exact[np.isfinite(exact)])
     ties = (finite[1:] + finite[:-1]) / 2
     beyond = [finite[-1] * factor for factor in (1.01, -1.01, 1.2, -1.2, np.inf)]
@@ -56,6 +61,24 @@ def test_extending_and_truncating(space, name):
         kernels.launch("main", x, a, block=(256,))
         assert_same(x, narrow)
         assert_same(a, wide.astype(FORMATS[name]))
+
+
+@pytest.mark.parametrize("name", ALL_FORMATS)
+def test_emulated_conversions_and_arithmetic(space, name):
+    """gfx1100 has no fp8, and gfx942 has only the first two formats with "UZ"."""
+    body = f"""%wide = arith.extf %a : vector<5x{name}> to vector<5xf32>
+    %narrow = arith.truncf %x : vector<5xf32> to vector<5x{name}>
+    %result = arith.mulf %a, %b : vector<5x{name}>
+    vector.store %wide, %xs[%t, %z] : memref<?x5xf32>, vector<5xf32>
+    vector.store %narrow, %as[%t, %z] : memref<?x5x{name}>, vector<5x{name}>"""
+    source, dtype = rowwise(body, x="5xf32", a=f"5x{name}", b=f"5x{name}"), ALL_FORMATS[name]
+    for kernels in loaded(space, source, "gfx1100" if "UZ" in name else "gfx942", "--set", "emulate-fp8=true"):
+        wide, narrow = around_every_value(name), np.resize(BYTES, (256, 5)).view(dtype)
+        x, a, b = wide.copy(), narrow.copy(), narrow[::-1].copy()
+        kernels.launch("main", x, a, b, block=(256,))
+        assert_same(x, narrow)
+        assert_same(a, wide.astype(dtype))
+        assert_same(b, (narrow.astype(np.float32) * narrow[::-1].astype(np.float32)).astype(dtype))
 
 
 @pytest.mark.parametrize("name", FORMATS)

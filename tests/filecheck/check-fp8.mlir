@@ -11,4 +11,4 @@ gpu.module @kernels {
 }
 
 // CHECK: check-fp8.mlir:8:16: error: this chip cannot convert f8E4M3FN; it has f8E4M3FNUZ and f8E5M2FNUZ
-// NO-FP8: check-fp8.mlir:7:17: error: this chip cannot convert f8E4M3FNUZ; it has no fp8
+// NO-FP8: check-fp8.mlir:7:17: error: this chip cannot convert f8E4M3FNUZ; it has no fp8{{.*}}; emulate-fp8 = true does it

@@ -7,7 +7,7 @@ import numpy as np
 
 from rocdl_build.protocol import Place
 from rocdl_build.runtime.device import Array
-from rocdl_build.runtime.sim import instructions, values
+from rocdl_build.runtime.sim import denormals, instructions, values
 from rocdl_build.runtime.sim.code import Block, Code, Instruction, LoopEnd
 from rocdl_build.runtime.sim.errors import Fault, NotModelled
 from rocdl_build.runtime.sim.threads import Active, Threads
@@ -48,6 +48,8 @@ class _Frame:
         self.threads, self.functions, self.code = threads, functions, code
         self.values: list[Value] = [None] * len(code.function.types)
         self.result: Value = None
+        flushes = denormals.are_flushed_in(code.function)
+        self._behaviour = denormals.flushing_behaviour if flushes else instructions.behaviour
         self._everyone = threads.active.count
 
     def run(self, waiting: Waiting) -> None:
@@ -95,7 +97,7 @@ class _Frame:
                 if op.is_call and op.name in self.functions:
                     result = self._call(op, operands)
                 else:
-                    result = instructions.behaviour(op.name, op.is_call)(self.threads, op, *operands)
+                    result = self._behaviour(op.name, op.is_call)(self.threads, op, *operands)
                 if op.results:
                     own[op.results[0]] = self._kept(op.results[0], result, active) if op.is_used_elsewhere else result
             op = block.terminator

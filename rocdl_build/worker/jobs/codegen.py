@@ -12,11 +12,15 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.back_end import prepare, run_back_end, with_target_setting
 from rocdl_build.worker.diagnostics import Failed, Log
 from rocdl_build.worker.linking.checks import check_linking
+from rocdl_build.worker.llvm_flags import apply_flags, warn_of_idle_settings
 
 
 def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
     holder, options = prepare(job.input)
     check_linking(holder.operation, job.input, options, log)
+    module = ops.children(holder.operation)[0]
+    warn_of_idle_settings(module, options, log)
+    apply_flags(module, log)
     # Version 4 of the format has no word for an unbounded stack, so a later one is built to ask.
     with_later_abi = with_target_setting(holder.operation, "abi", '"500"') if job.input.request.abi == 400 else None
     other_format = None
@@ -40,4 +44,4 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
         unbounded = {kernel.name for kernel in later.kernels if kernel.unbounded_stack}
         kernels = tuple(msgspec.structs.replace(kernel, unbounded_stack=kernel.name in unbounded) for kernel in kernels)
     binary = blobs.add(ops.bytecode(holder.operation))
-    return Compiled(blobs.add(data), len(data), kernels, binary, other_format)
+    return Compiled(blobs.add(data), len(data), kernels, binary, other_format, code_object.abi)

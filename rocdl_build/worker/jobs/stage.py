@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from rocdl_build import limits
 from rocdl_build.digests import Blobs
 from rocdl_build.plan.pass_text import nested
-from rocdl_build.protocol import NORMALISED, DeviceModule, Lowered, StageJob
+from rocdl_build.protocol import NORMALISED, DeviceModule, Lowered, SourceLines, StageJob
 from rocdl_build.spec import shipped
 from rocdl_build.spec.parts import BYTECODE_MAGIC
 from rocdl_build.worker import foreign, kernel_checks, lowered, ops
 from rocdl_build.worker.actions import run_actions
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal, at_op
+from rocdl_build.worker.line_tables import add_line_tables, has_debug_info
 from rocdl_build.worker.ops import Op, parse_as
 from rocdl_build.worker.stack import stack_causes
 from rocdl_build.worker.survey import module_place, survey, symbol_places
@@ -47,7 +48,7 @@ def _lower(top: Op, job: StageJob, log: Log, blobs: Blobs) -> Lowered:
         kernel_checks.check_none_is_lost(top, found.modules, job.kernels, log)
         for child in ops.children(top, "gpu.module"):
             if (name := ops.symbol(child)) in found.modules:
-                device_modules[name] = _split_off(child, log, blobs)
+                device_modules[name] = _split_off(child, job.lines, log, blobs)
             else:
                 log.add(at_op(child, "warning", f"gpu.module '{name}' has no kernel, so it is not built"))
     return Lowered(blobs.add(ops.bytecode(top)), blobs.add(text), found, tuple(ran), tuple(dumps), device_modules)
@@ -61,7 +62,7 @@ def _splice_binaries(top: Op, binaries: Mapping[str, bytes]) -> None:
         module.erase()
 
 
-def _split_off(module: Op, log: Log, blobs: Blobs) -> DeviceModule:
+def _split_off(module: Op, lines: SourceLines | None, log: Log, blobs: Blobs) -> DeviceModule:
     """Checks a gpu module and stores it alone, so that the back end is cached for each."""
     name = ops.symbol(module)
     if "/" in name or name.startswith(".") or not name.isprintable() or not name:
@@ -76,13 +77,15 @@ def _split_off(module: Op, log: Log, blobs: Blobs) -> DeviceModule:
     if count != 1:
         raise Refusal(module, f"the pipeline attaches {count} targets to '{name}'; it must attach one")
     places, causes = symbol_places(module, everything), stack_causes(module, everything)
-    return DeviceModule(blobs.add(_alone(module)), places, module_place(module), causes)
+    return DeviceModule(blobs.add(_alone(module, lines)), places, module_place(module), causes)
 
 
-def _alone(module: Op) -> bytes:
+def _alone(module: Op, lines: SourceLines | None) -> bytes:
     """Without locations, which move with every edit nearby, unless they carry debug information."""
     holder = ir.Module.create()
     module.clone(ip=ir.InsertionPoint(holder.body))
-    if not any("#llvm.di_" in str(function.location) for function in ops.children(module, "llvm.func")):
+    if lines is not None:
+        add_line_tables(holder.operation, lines)
+    elif not any(map(has_debug_info, ops.children(module, "llvm.func"))):
         ops.run_passes(nested([((), shipped.mlir_facts()["passes"]["strip-locations"])]), holder.operation)
     return ops.bytecode(holder.operation)

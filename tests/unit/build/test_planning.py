@@ -11,12 +11,15 @@ from rocdl_build.spec.project import find_project_file, load_project
 
 # Some steps run only with these.
 OTHER_OPTIONS = "[kernel.other]\nindex-bitwidth = 32\nopt-level = 0\nhost-bare-ptr-calling-convention = true\n"
-PACKED = "pack-sub-byte = true\nvector-to-mma = true"
+PACKED = "pack-sub-byte = true\nvector-to-mma = true\n"
+TUNED = """emulate-fp8 = true\nfast-math = true\ndenormals = "flush"\nwaves-per-eu = 2
+function-attributes = "optsize"\nrocdl-cmd-options = "-enable-misched=0"
+"""
 
 
 @pytest.mark.parametrize("pipeline", ["rocdl", "upstream", "iree-dispatch", "fly", "linalg"])
 def test_the_shipped_pipelines_pass_the_check_that_builds_spare_them(space, pipeline):
-    options = OTHER_OPTIONS + ("" if pipeline == "upstream" else PACKED)
+    options = OTHER_OPTIONS + ("" if pipeline == "upstream" else PACKED + TUNED)
     space.project(list(chip_table()), f'pipeline = "{pipeline}"\n{options}', k=scale(), other=scale())
     project = load_project(find_project_file(None))
     with contextlib.closing(Services(project, RunOptions(jobs=1))) as services:
