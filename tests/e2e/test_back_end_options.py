@@ -7,6 +7,8 @@ import pytest
 from running import simulated
 from support import disassembly, kernel, output_of, scale, tree
 
+import rocdl_build
+
 LIBRARY = """// A library.
 func.func @twice(%x: f32) -> f32 {
   %y = math.tanh %x : f32
@@ -67,9 +69,9 @@ def test_line_tables_name_the_users_files_and_follow_edits(space, tmp_path):
     assert ("kernels/k.mlir", 8) in lines_of(space.hsaco("gfx942"))
     assert tree(space.out) == space.clean_build(tmp_path / "elsewhere")
 
-    space.build("--set", "debug=false")
+    space.build("--kernel", "k", "--set", "debug=false")
     space.write("kernels/k.mlir", scale())
-    assert space.build("--set", "debug=false").runs == 0
+    assert space.build("--kernel", "k", "--set", "debug=false").runs == 0
     assert ".debug_line" not in output_of("llvm-readelf-22", "--sections", space.hsaco("gfx942"))
 
 
@@ -162,5 +164,6 @@ def test_waves_per_eu_and_attributes_cap_the_registers(space):
     ],
 )
 def test_bad_values_are_refused_at_their_line(space, setting, message):
-    error = space.project(["gfx1100"], f"[kernel.k]\n{setting}", k=scale()).build(status=2).err
-    assert "rocdl-build.toml:5:1: error: " in error and message in error
+    space.project(["gfx1100"], f"[kernel.k]\n{setting}", k=scale())
+    with pytest.raises(rocdl_build.ConfigError, match=f"rocdl-build.toml:5:1: error: .*{message}"):
+        rocdl_build.load_project(space.root).build()

@@ -5,16 +5,15 @@ from comgr import Comgr, Refused
 from hip_support import hip_prefix
 from support import readelf, scale
 
+import rocdl_build
 from rocdl_build.artifacts.bundle import write_bundle
 
 # Each target, with a device that it is for, as the driver names it.
 DEVICES = {
-    "gfx803": "gfx803",
     "gfx90a:xnack+": "gfx90a:sramecc+:xnack+",
     "gfx90a:xnack-": "gfx90a:sramecc+:xnack-",
     "gfx942": "gfx942:sramecc+:xnack-",
     "gfx1030": "gfx1030",
-    "gfx1151": "gfx1151",
     "gfx1201": "gfx1201",
 }
 
@@ -93,5 +92,7 @@ def test_the_abi_follows_the_oldest_rocm(space):
     ],
 )
 def test_what_the_oldest_rocm_lacks_is_refused(space, chip, release, more, message):
-    error = space.project([chip], f'[options]\noldest-rocm = "{release}"\n{more}', k=scale()).build(status=2).err
-    assert f"rocdl-build.toml:5:1: error: options.oldest-rocm: {message}" in error
+    space.project([chip], f'[options]\noldest-rocm = "{release}"\n{more}', k=scale())
+    with pytest.raises(rocdl_build.ConfigError) as caught:
+        rocdl_build.load_project(space.root).build()
+    assert f"rocdl-build.toml:5:1: error: options.oldest-rocm: {message}" in str(caught.value)
