@@ -106,8 +106,12 @@ def test_a_flag_that_cannot_be_applied_gets_a_warning_at_its_place(space):
     for word, reason in reasons.items():
         assert f"rocdl-build.toml:5:1: warning: kernel.k.rocdl-cmd-options: '{word}' is not applied: {reason}" in said
     assert space.hsaco("gfx942").read_bytes() == space.hsaco("gfx942", "plain").read_bytes()
-    said = space.compile(scale(), "gfx942", "--pipeline", "upstream", "--set", "rocdl-cmd-options=-x").err
-    assert "warning: --set: '-x' is not applied: MLIR ignores `opts`" in said
+
+
+def test_without_llvm_flags(space):
+    space.without(["llvm-flags"], "gfx942", scale(), '[options]\nrocdl-cmd-options = "-amdgpu-kernarg-preload-count=2"')
+    assert "is not applied: MLIR ignores `opts`" in space.build().err
+    assert "preload_length 4" not in descriptor(space.hsaco("gfx942"))
 
 
 def descriptor(path):
