@@ -104,14 +104,12 @@ class Agreement:
             return _from_jumps(ir.BlockArgument(value)) or _divergence.inputs_of(value)
         if (unchanged := _before_insertions(value)) != value:
             return [unchanged]
-        if op.name in mma.COLLECTIVE or _effects.is_in(op, "only-compute") or _effects.calls_one_of(op, "math-callees"):
-            return ops.operands(op)
         if _effects.is_in(op, "same-for-wave") and "cluster_size" not in op.attributes:
             return []
         if op.name == "gpu.shuffle" and b.enum_of(op, "mode") == "idx" and value == op.results[0]:
             source, lane, width = ops.operands(op)
             return [lane] if (known(width) or 0) >= self.lanes else [source, lane, width]
-        if op.name == "func.call" and (callee := _flow.callee_of(op)) is not None:
+        if op.name == "func.call" and (callee := _flow.callee_of(op)) is not None and ops.has_body(callee):
             returns = ops.children(callee, "func.return")
             return [*(end.operands[ops.results(op).index(value)] for end in returns), *_divergence.conditions(callee)]
         return _divergence.inputs_of(value)

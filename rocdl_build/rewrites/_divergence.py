@@ -42,6 +42,8 @@ def inputs_of(value: Value) -> list[Value] | None:
         return _carried_inputs(op, value, ops.results(op))
     if _effects.is_in(op, "same-for-same-operands") and not _effects.is_in(op, "own-to-thread"):
         return ops.operands(op)
+    if _effects.is_in(op, "only-compute") or _effects.calls_one_of(op, "math-callees"):
+        return ops.operands(op)
     return None
 
 

@@ -80,8 +80,17 @@ def write_once(holder: Op, team: str, shared_out: Collection[Op], within: Op) ->
             raise Refusal(
                 op,
                 f"{op.name} must happen once for each iteration of the mapped loop, and yet all threads of the {team} "
-                "have a part in it; let it be inlined, or keep its private buffers and barriers apart from its writes",
+                "have a part in it; let it be inlined, or keep its private buffers, barriers and matrices apart from "
+                "its writes",
             )
+
+
+def store_matrices_once(holder: Op, shared_out: Collection[Op]) -> None:
+    """Where threads are told apart, a matrix that all waves would store in one place is still left to the first."""
+    for op in ops.find(holder, mma.STORE):
+        is_for_all = not any(ops.is_inside(op, loop) for loop in shared_out) and _divergence.is_reached_by_all(op)
+        if is_for_all and _divergence.is_uniform(*ops.operands(op)[1:]):
+            _by_first_wave(op, BLOCK, holder)
 
 
 def _by_first_wave(op: Op, team: str, within: Op) -> None:

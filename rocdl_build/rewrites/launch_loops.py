@@ -62,7 +62,7 @@ class LaunchLoops(Rewrite, frozen=True):
         tables = [value for value in b.taken_from_outside(loop) if _host.is_constant_global(value, top)]
         of_host = [buffer for buffer in _of_the_host(loop, top) if buffer not in tables]
         with b.before(loop):
-            grid, block = self._grid(loop), [b.constant(size, b.index()) for size in self._block(loop)]
+            grid, block = self._grid(loop), [b.constant(size, b.index()) for size in self._block(loop, top)]
             lent = [
                 b.unranked(each) for each in of_host if self.register and memory_space(each.type) not in self.on_chip
             ]
@@ -90,7 +90,7 @@ class LaunchLoops(Rewrite, frozen=True):
                     grid[position] = _host.grid_size(count, self.largest_grid[position])
         return grid
 
-    def _block(self, loop: Op) -> list[int]:
+    def _block(self, loop: Op, top: Op) -> list[int]:
         wanted = [1, 1, 1]
         for each in _mapping.mapped_loops(loop):
             for axis, dimensions in _mapping.axes_of(each).items():
@@ -99,21 +99,22 @@ class LaunchLoops(Rewrite, frozen=True):
                     count = self.usual_block if None in counts else math.prod(filter(None, counts))
                     position = "xyz".index(axis.direction) if axis.level == THREAD and axis.direction != LINEAR else 0
                     wanted[position] = max(wanted[position], count * (self.widest_wave if axis.level == WAVE else 1))
-        if self._needs_whole_waves(loop):
+        if self._needs_whole_waves(loop, top):
             wanted[0] += -wanted[0] % (self.widest_wave // math.gcd(self.widest_wave, wanted[1] * wanted[2]))
         block: list[int] = []
         for size in wanted:
             block.append(min(size, self.largest_block // math.prod(block)))
         return block
 
-    def _needs_whole_waves(self, loop: Op) -> bool:
+    def _needs_whole_waves(self, loop: Op, top: Op) -> bool:
         by_threads = [
             each
             for each in _mapping.mapped_loops(loop)
             if any(axis.level not in (BLOCK, WAVE) for axis in _mapping.axes_of(each))
         ]
-        together = [op for op in ops.walk(loop) if ops.matching([op.name], self.wave_ops)]
-        return any(not any(ops.is_inside(op, each) for each in by_threads) for op in together)
+        of_one_thread = {op for each in by_threads for op in _with_helpers(each, top)}
+        names = [op.name for op in _with_helpers(loop, top) if op not in of_one_thread]
+        return bool(ops.matching(names, self.wave_ops))
 
 
 def _with_helpers(holder: Op, top: Op) -> list[Op]:

@@ -48,6 +48,8 @@ def _spread_inside(holder: Op, team: str | None, is_anonymous: bool) -> None:
         writes_once = level in (BLOCK, WAVE) and is_reached_by_all and _is_anonymous(loop, inner)
         if writes_once:
             _teams.write_once(innermost, level, inner, innermost)
+        elif level == BLOCK:
+            _teams.store_matrices_once(innermost, inner)
         # Inner loops go first, while this one's index still looks the same for all threads.
         _spread_inside(innermost, level, writes_once)
         if is_reached_by_all:

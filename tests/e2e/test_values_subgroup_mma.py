@@ -90,6 +90,31 @@ def test_each_iteration_of_a_mapped_loop_multiplies_once(space):
     assert "v_mfma" in disassembly(space.hsaco("gfx942", module="by_block_kernel"))
 
 
+def test_a_mapped_loop_runs_once_with_a_matrix_from_outside_a_helper_or_an_epilogue(space):
+    arguments, types = f"%data: {TILE}, %count: memref<i32>", f"({TILE}, memref<i32>) -> ()"
+    ones = f"{ZERO}%one = arith.constant 1.0 : f32\n%ones = gpu.subgroup_mma_constant_matrix %one : {SUMS}\n"
+    add = f"{load('%c', '%data', TILE, SUMS)}%d = gpu.subgroup_mma_elementwise addf %c, %ones : ({SUMS}, {SUMS}) -> {SUMS}\n"
+    count = "%n = arith.constant 1 : i32\n%old = memref.atomic_rmw addi %n, %count[] : (i32, memref<i32>) -> i32\n"
+    counted = add + store("%d", "%data", TILE, SUMS) + count
+    epilogue = f"""{add}%x = gpu.subgroup_mma_extract_thread_local %d[%z] : {SUMS} -> f32
+    %y = math.absf %x : f32
+    %e = gpu.subgroup_mma_insert_thread_local %y, %d[%z] : f32, {SUMS} -> {SUMS}
+    {store("%e", "%data", TILE, SUMS)}"""
+
+    def loop(body, level="block"):
+        return f"scf.forall (%i) in (1) {{\n{body}}} {{mapping = [#gpu.{level}<x>]}}\n"
+
+    bodies = {"block": loop(counted), "warp": loop(counted, "warp"), "epilogue": loop(epilogue)}
+    source = "".join(kernel(arguments, ones + body, module=name, name=name) for name, body in bodies.items())
+    source += f"func.func private @add({arguments}) {{\n{ones}{counted}return\n}}\n"
+    source += f"func.func @host({arguments}) {{\n{loop(f'func.call @add(%data, %count) : {types}')}return\n}}\n"
+    (kernels,) = loaded(space, source, "gfx942")
+    for name in [*bodies, "host"]:
+        data, times = np.ones((16, 16), "f4"), np.zeros((), "i4")
+        kernels.call(name, data, times) if name == "host" else kernels.launch(name, data, times, block=256)
+        assert set(data.flat) == {2} and times == (name != "epilogue"), name
+
+
 def test_a_launch_that_does_not_suit_an_unknown_block_traps(space):
     by_x = multiplying("by_x", "%team = arith.divui %t, %c32 : index")
     space.compile(module_of(multiplying("any", ONLY), by_x), "gfx942")
