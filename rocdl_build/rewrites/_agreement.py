@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _divergence, _effects, _flow
+from rocdl_build.rewrites import _divergence, _effects
 from rocdl_build.rewrites import _matrices as mma
 from rocdl_build.rewrites._sizes import known
 from rocdl_build.worker import ops
@@ -109,9 +109,6 @@ class Agreement:
         if op.name == "gpu.shuffle" and b.enum_of(op, "mode") == "idx" and value == op.results[0]:
             source, lane, width = ops.operands(op)
             return [lane] if (known(width) or 0) >= self.lanes else [source, lane, width]
-        if op.name == "func.call" and (callee := _flow.callee_of(op)) is not None and ops.has_body(callee):
-            returns = ops.children(callee, "func.return")
-            return [*(end.operands[ops.results(op).index(value)] for end in returns), *_divergence.conditions(callee)]
         return _divergence.inputs_of(value)
 
     def _form(self, value: Value, depth: int) -> _Form:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _effects
+from rocdl_build.rewrites import _effects, _flow
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -44,6 +44,9 @@ def inputs_of(value: Value) -> list[Value] | None:
         return ops.operands(op)
     if _effects.is_in(op, "only-compute") or _effects.calls_one_of(op, "math-callees"):
         return ops.operands(op)
+    if op.name == "func.call" and (callee := _flow.callee_of(op)) is not None:
+        returns = ops.children(callee, "func.return")
+        return [*(end.operands[ops.results(op).index(value)] for end in returns), *conditions(callee)]
     return None
 
 

@@ -16,7 +16,7 @@ from rocdl_build.worker.ops import Op
 class Reductions(Rewrite, frozen=True):
     wave_size: int
     # The chip's capabilities.
-    has: tuple[str, ...]
+    has: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
         return ("gpu.all_reduce", "gpu.subgroup_reduce")

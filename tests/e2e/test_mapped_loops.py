@@ -298,3 +298,15 @@ def test_what_cannot_be_spread_is_refused(space):
         assert source.splitlines()[error["line"] - 1][error["column"] - 1 :].startswith(
             ("scf.forall", "gpu.barrier", "memref.alloc")
         )
+
+
+def test_a_value_from_a_call_that_is_not_inlined_does_not_tell_threads_apart(space):
+    helper = "func.func private @twice(%x: i32) -> i32 attributes {no_inline} {\n%y = arith.addi %x, %x : i32\nreturn %y : i32\n}"
+    body = """%step = func.call @twice(%n) : (i32) -> i32
+    scf.forall (%i) in (3) {
+      %old = memref.atomic_rmw addi %step, %counts[%i] : (i32, memref<3xi32>) -> i32
+    } {mapping = [#gpu.block<x>]}"""
+    (kernels,) = loaded(space, kernel("%counts: memref<3xi32>, %n: i32", body, beside=helper), "gfx942")
+    counts = np.zeros(3, np.int32)
+    kernels.launch("main", counts, 5, grid=2, block=128)
+    assert counts.tolist() == [10] * 3
