@@ -65,7 +65,7 @@ def built(tmp_path_factory):
     space.write("kernels/tile.mlir.in", TILE)
     space.write("kernels/gemm-a.mlir", kernel("", ""))
     space.write("kernels/gemm_a.mlir", kernel("", "", name="b_c") + kernel("", "", module="kernels_b", name="c"))
-    space.write("kernels/gemm.mlir", kernel("", "", module="a_kernels", name="b_c"))
+    space.write("kernels/gemm.mlir", kernel("%n: i32", "", module="a_kernels", name="b_c"))
     space.build(env={"ROCDL_BUILD_CACHE": str(space.root / "cache")})
     return space
 
@@ -120,7 +120,7 @@ def test_all_headers_go_in_one_file_with_hips_before_after_or_never(built, space
 
 
 def test_no_two_kernels_share_a_name_and_the_plain_ones_stay(built):
-    found = r"^#define (ROCDL_BUILD_\w+_H|\w+_name) |^extern const unsigned char (\w+)"
+    found = r'^#define (ROCDL_BUILD_\w+_H(?= )|\w+_name(?= "))|^extern const unsigned char (\w+)'
     names = ["".join(each) for path in built.out.glob("*/*.h") for each in re.findall(found, path.read_text(), re.M)]
     assert len(names) == len(set(names)) == 3 * 11 + 2
     assert {
@@ -129,6 +129,15 @@ def test_no_two_kernels_share_a_name_and_the_plain_ones_stay(built):
         "tensors_f_kernel_0_f_kernel_name",
     } <= set(names)
     assert "gemm_a_kernels_b_c_name" in (built.out / "gemm_a/kernels.h").read_text()
+
+
+@pytest.mark.parametrize(
+    ("included", "size"), [(["gemm/a_kernels"], 4), (["gemm/a_kernels", "gemm_a/kernels"], 1), (["gemm_a/kernels", "gemm/a_kernels"], 1)]
+)  # fmt: skip
+def test_a_plain_name_works_unless_another_kernel_has_it(built, space, included, size):
+    uses = f'static_assert(sizeof(gemm_a_kernels_b_c_args) == {size} && sizeof gemm_a_kernels_bundle, "");\n'
+    space.write("main.c", "".join(f'#include "{name}.h"\n' for name in included) + uses)
+    compiled(built, C, "-fsyntax-only", "main.c")
 
 
 def test_another_builds_header_of_the_same_names_is_an_error(built, space):

@@ -29,6 +29,8 @@ def write_headers(
         stem, bundle = _unique(identifier(f"{prefix}_{module}"), module_stems), bundles[module]
         stems = [_unique(identifier(f"{stem}_{function.name}"), function_stems) for function in own]
         parts = [_kernel(stems[number], stem, number, function) for number, function in enumerate(own)]
+        if prefix != kernel and identifier(kernel) not in namesakes:
+            parts.append(_plain_names(identifier(f"{kernel}_{module}"), stem, stems))
         values = {
             "STEM": stem,
             "IDENTITY": key_of([kernel, module, digest(bundle)])[:15],
@@ -50,6 +52,19 @@ def _prefix(kernel: str, module: str, functions: Sequence[Function], namesakes: 
     return f"{kernel}_{digest(kernel.encode())[:8]}" if could_clash else kernel
 
 
+def _plain_names(plain: str, stem: str, function_stems: Sequence[str]) -> Iterator[str]:
+    """Only the other kernel's header knows whether it does have these names. If so it keeps them, or takes them."""
+    yield from (f"#ifndef ROCDL_BUILD_{plain}_H", f"#define {plain}_bundle {stem}_bundle", "#endif")
+    for own in function_stems:
+        name = plain + own.removeprefix(stem)
+        yield from (
+            f"#ifndef {name}_name",
+            f"#define {name}_name {own}_name",
+            f"#define {name}_args {own}_args",
+            "#endif",
+        )
+
+
 def _unique(name: str, taken: set[str]) -> str:
     while name in taken:
         name += "_"
@@ -67,6 +82,7 @@ def _assembly(data: bytes) -> Iterator[str]:
 
 
 def _kernel(stem: str, module_stem: str, number: int, function: Function) -> Iterator[str]:
+    yield from (f"#undef {stem}_name", f"#undef {stem}_args")  # see _plain_names
     yield f"#define {stem}_name {c_string(function.name)}"
     yield from _figures(stem, function)
     yield from argument_struct(stem, function)

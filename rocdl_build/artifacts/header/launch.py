@@ -104,9 +104,9 @@ class _Call:
         if kind == "i1":
             self._set(field, f"{name} != 0")
             return declaration("int", name)
-        is_integer = re.fullmatch(r"[su]?i\d+", kind) and field.slot.size in (1, 2, 4, 8)
+        is_integer = re.fullmatch(r"[su]?i\d+|f[468]E\w+", kind) and field.slot.size in (1, 2, 4, 8)
         if field.length == 1 or is_integer:
-            c_type = f"{'u' if kind[0] == 'u' else ''}int{field.slot.size * 8}_t" if is_integer else field.c_type
+            c_type = f"{'u' if kind[0] in 'uf' else ''}int{field.slot.size * 8}_t" if is_integer else field.c_type
             if (c_type, 1) == (field.c_type, field.length):
                 self._set(field, name)
             else:
