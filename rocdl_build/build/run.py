@@ -192,6 +192,10 @@ class Build:
         return msgspec.structs.replace(outcome, uploaded_to=self._freshness.upload_to, reasons=reasons, build=self._id)
 
     def _make_and_write(self, rule: AnyRule) -> Outcome:
+        if rule is not self.graph.manifest:
+            # The ledger may give this rule a file that is now an up-to-date ancestor's, and it would be removed.
+            for ancestor in filter(self.known.has, with_ancestors(rule.parents)):
+                self.folder.claim(ancestor.name, self.known.files(ancestor))
         outcome, files = self.maker.evaluate(rule)
         if isinstance(rule, SourceRule) and not self.project.owns_directory:
             housekeeping.drop_other_targets(self.folder, self.graph.kernels[rule.kernel.name], outcome.files)

@@ -186,6 +186,14 @@ def test_a_chip_table_that_renumbers_the_stages(built, tmp_path):
     assert tree(built.out) == built.clean_build(tmp_path / "clean")
 
 
+def test_a_stage_file_that_changes_hands_and_back_stays(space, tmp_path):
+    """Without host code, 03-binary.mlir is the same whether or not its stage is the last."""
+    split = '[pass.gpu-to-llvm]\nstage = "host"'
+    for steps in (split, "", split):
+        space.extending(steps).build()
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
+
+
 def test_swapping_two_modules(built, tmp_path):
     built.write("kernels/k.mlir", HOST + scale("3.0", "second") + scale("2.0", "first"))
     assert built.build().runs == 0 and tree(built.out) == built.clean_build(tmp_path / "clean")
