@@ -1,7 +1,6 @@
 """The kernel functions in some code objects and bundles, with each variant's rank among its fellows."""
 
 import collections
-import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 from rocdl_build.artifacts import bundle
 from rocdl_build.artifacts.code_object import KernelInfo, read_code_object
 from rocdl_build.artifacts.figures import ranking_key
-from rocdl_build.artifacts.manifest import KernelRecord, read_manifest
+from rocdl_build.artifacts.manifest import read_manifest
 from rocdl_build.errors import ConfigError
 from rocdl_build.files import read_limited, shown
 from rocdl_build.spec.project import MANIFEST_FILE
@@ -24,7 +23,7 @@ class Entry:
     target: str
     size: int
     info: KernelInfo
-    # The kernel's folder, if the file is in one that a manifest lists.
+    # The kernel's folder, if a manifest lists the file.
     folder: Path | None = None
     variant_of: str | None = None
     # From 1, among the variants for this target.
@@ -32,20 +31,25 @@ class Entry:
 
 
 def take_inventory(files: Sequence[Path]) -> list[Entry]:
-    kernels_in = functools.cache(_listed_kernels)
+    listed_in = functools.cache(_listed_files)
     entries = []
     for file in files:
         # A bundle is in its kernel's folder, and a code object one further down.
-        folder = next((each for each in file.absolute().parents[:2] if each.name in kernels_in(each.parent)), None)
-        variant_of = kernels_in(folder.parent)[folder.name].variant_of if folder else None
+        path = file.absolute()
+        folder = next((each for each in path.parents[:2] if path in listed_in(each.parent)), None)
+        variant_of = listed_in(folder.parent)[path] if folder else None
         entries += [Entry(file, *each, folder, variant_of) for each in _read(file)]
     return _ranked(entries)
 
 
-def _listed_kernels(directory: Path) -> dict[str, KernelRecord]:
-    with contextlib.suppress(ConfigError):
-        return read_manifest(directory / MANIFEST_FILE).kernels
-    return {}
+def _listed_files(directory: Path) -> dict[Path, str | None]:
+    """The current outputs of kernels, each with what its kernel is a variant of."""
+    try:
+        manifest = read_manifest(directory / MANIFEST_FILE)
+    except ConfigError:
+        return {}
+    owners = {name: manifest.kernels.get(name.partition("/")[0]) for name in manifest.outputs}
+    return {directory / name: kernel.variant_of for name, kernel in owners.items() if kernel}
 
 
 def _read(file: Path) -> Iterator[tuple[str, int, KernelInfo]]:

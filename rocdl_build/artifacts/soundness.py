@@ -47,6 +47,14 @@ def find_faults(found: CodeObject, request: Request) -> Iterator[Diagnostic]:
             yield _error(message, kernel.name)
 
 
+def find_ignored_caps(kernels: Sequence[KernelInfo], caps: Mapping[str, int]) -> Iterator[Diagnostic]:
+    for kernel in kernels:
+        if kernel.name in caps and (kernel.occupancy or 0) > caps[kernel.name]:
+            found = f"kernel '{kernel.name}' has {kernel.occupancy} waves per SIMD, over its amdgpu-waves-per-eu"
+            cause = "LLVM ignores a range that is empty, or whose least cannot hold the kernel's largest block"
+            yield Diagnostic("warning", f"{found}; {cause}", f"@{kernel.name}")
+
+
 _UNITS = {"vgprs": "VGPRs", "spills": "spilled registers", "scratch": "bytes of scratch", "lds": "bytes of LDS"}
 _LIMITS: dict[str | None, str] = {
     "vgprs": "its VGPRs",

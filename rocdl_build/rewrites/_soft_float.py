@@ -99,7 +99,19 @@ def arithmetic(name: str, operands: Sequence[Value], mode: Mode) -> Value:
         exact = _sum(_product(left, right), addend[0], mode)
     # An infinity, a NaN or a division by zero leaves nothing to round, so there the plain op is right.
     rounded = _encoded(exact, form, mode).as_type(b.element_type(kind))
-    return b.select(functools.reduce(operator.or_, special).value, b.value(name, kind, *operands), rounded)
+    plain = b.value(name, kind, *map(_never_subnormal, operands))
+    return b.select(functools.reduce(operator.or_, special).value, plain, rounded)
+
+
+def _never_subnormal(source: Value) -> Value:
+    """A normal number of its sign stands in for one, which a kernel that flushes would take for zero."""
+    form, code = format_of(source.type), Bits.of(source)
+    normal = code | 1 << form.fraction_bits
+    return code.unless(_is_subnormal(code & form.magnitude_mask, form), normal).as_type(b.element_type(source.type))
+
+
+def _is_subnormal(magnitude: Bits, form: Format) -> Bits:
+    return (magnitude - 1).test("ult", (1 << form.fraction_bits) - 1)
 
 
 def flushed(source: Value) -> Value:
@@ -108,9 +120,8 @@ def flushed(source: Value) -> Value:
     if form.is_scale:
         return source
     magnitude = code & form.magnitude_mask
-    is_subnormal = (magnitude - 1).test("ult", (1 << form.fraction_bits) - 1)
     zero = 0 if form.specials is Specials.NAN_FOR_MINUS_ZERO else code ^ magnitude
-    return code.unless(is_subnormal, zero).as_type(b.element_type(source.type))
+    return code.unless(_is_subnormal(magnitude, form), zero).as_type(b.element_type(source.type))
 
 
 def is_normal(source: Value) -> Value:

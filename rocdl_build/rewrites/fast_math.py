@@ -11,6 +11,8 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
 
 _BOOLEANS = {"true": "fast", "false": "none"}
+# Of arith, math and vector, and of the LLVM dialect.
+_ATTRIBUTES = ("fastmath", "fastmathFlags")
 
 
 class FastMath(Rewrite, frozen=True):
@@ -28,7 +30,13 @@ class FastMath(Rewrite, frozen=True):
         names -= ops.matching(names, self.exceptions)
         for op in everything:
             # An op that names a rounding mode asks for one exact result.
-            if op.name in names and "fastmath" in op.attributes and "roundingmode" not in op.attributes:
-                own = str(op.attributes["fastmath"]).partition("<")[2].removesuffix(">").split(",")
-                wanted = ",".join(flag for flag in (*own, *flags) if flag != "none")
-                op.attributes["fastmath"] = ir.Attribute.parse(f"#arith.fastmath<{wanted or 'none'}>")
+            if op.name in names and "roundingmode" not in op.attributes:
+                _add(op, flags)
+
+
+def _add(op: Op, flags: Sequence[str]) -> None:
+    for name in _ATTRIBUTES:
+        if name in op.attributes:
+            kind, _, own = str(op.attributes[name]).removesuffix(">").partition("<")
+            wanted = ",".join(flag for flag in (*own.split(","), *flags) if flag != "none")
+            op.attributes[name] = ir.Attribute.parse(f"{kind}<{wanted or 'none'}>")

@@ -70,7 +70,8 @@ def _struct(raw: Any, kind: type[T], origin: Origin) -> T:
         elif not isinstance(value, dict | list):
             loose[key] = value
         else:
-            raise (origin / key).error(misplaced(kebab(key)) or unknown("key", key, fields))
+            if_option = "; if it is an option, give it one value, not a list" if isinstance(value, list) else ""
+            raise (origin / key).error(misplaced(kebab(key)) or unknown("key", key, fields) + if_option)
     if loose:
         if twice := loose.keys() & values.get("options", {}).keys():
             raise (origin / min(twice)).error("is given twice, here and in the options table")

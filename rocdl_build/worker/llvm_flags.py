@@ -35,6 +35,15 @@ def warn_of_idle_settings(module: Op, options: Mapping[str, str], log: Log) -> N
                 log.add(Diagnostic("warning", message, f"@{ops.symbol(kernel)}"))
 
 
+def caps_on_waves(module: Op) -> dict[str, int]:
+    """By kernel: the second number of its `amdgpu-waves-per-eu`."""
+    attributes = {
+        ops.symbol(op): str(ops.attributes(op).get("passthrough")) for op in ops.children(module, "llvm.func")
+    }
+    found = {name: re.search(r'"amdgpu-waves-per-eu", "\d+,(\d+)"', text) for name, text in attributes.items()}
+    return {name: int(match[1]) for name, match in found.items() if match}
+
+
 def _flags_of(module: Op) -> str:
     return str(ops.attribute(module, shipped.mlir_facts()["llvm-flags"]["attribute"], ""))
 

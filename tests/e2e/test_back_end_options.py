@@ -131,6 +131,40 @@ def test_flushing_denormals_sets_the_mode_and_the_simulator_follows(space):
             np.testing.assert_array_equal(b, a)
 
 
+def test_a_rounding_mode_keeps_denormals_beside_infinities_when_flushing(space):
+    body = SUM_OF_PRODUCT.replace("arith.mulf %x, %y", "arith.mulf %x, %y upward").replace(
+        "addf %p, %x", "divf %p, %x upward"
+    )
+    (kernels,) = simulated(space, body, "gfx942", "--set", "denormals=flush")
+    a, b, c = np.array([1e-40, -1e-40, 1e-40], "f4"), np.array([np.inf, np.inf, 2], "f4"), np.zeros(3, "f4")
+    kernels.launch("main", a, b, c, block=3)
+    assert c.tolist() == [np.inf, np.inf, 2]
+
+
+def test_linked_code_must_suit_a_kernel_that_flushes(space):
+    body = "%y = llvm.call @ratio(%x, %x) : (f32, f32) -> f32\nmemref.store %y, %out[] : memref<f32>"
+    source = kernel("%out: memref<f32>, %x: f32", body, beside="llvm.func @ratio(f32, f32) -> f32")
+    # In text, LLVM no longer reads the older attribute.
+    modes = {'"denormal-fp-math-f32"="preserve-sign"': 1, "denormal_fpenv(float: preservesign)": 0}
+    modes["denormal_fpenv(dynamic)"] = 0
+    for mode, status in modes.items():
+        function = f"define float @ratio(float %x, float %y) {mode} {{\n%r = fdiv float %x, %y\nret float %r\n}}"
+        space.write("x.ll", f'target triple = "amdgcn-amd-amdhsa"\n{function}')
+        said = space.compile(source, "gfx942", "--link", "x.ll", "--set", "denormals=flush", status=status).err
+        if status:
+            assert "x.ll: error: 'ratio' counts on f32 denormals" in said
+        else:
+            # A division needs denormals, so in this mode it turns them on for the while.
+            assert "s_setreg" in disassembly(space.hsaco("gfx942"))
+
+
+def test_a_cap_on_waves_that_llvm_ignores_gets_a_warning(space):
+    space.project(["gfx942"], '[kernel.k]\nfunction-attributes = "amdgpu-waves-per-eu=1,2"', k=scale())
+    assert "k.mlir:2:1: warning: kernel 'main' has 8 waves per SIMD, over its" in space.build().err
+    assert "warning" not in space.build("--set", "max-block-size=256").err
+    assert space.figures("gfx942")["occupancy"] == 2
+
+
 def test_daz_alone_says_that_it_does_not_act(space):
     said = space.extending("[pass.attach-target]\nwith.daz = true", ["gfx942"]).build().err
     assert "k.mlir:2:1: warning: the target's `daz` does not change the kernel's mode" in said

@@ -28,6 +28,9 @@ def test_inspect_ranks_variants_for_each_chip_in_80_columns(space):
     text = space.run("inspect").out
     assert max(map(len, text.splitlines())) <= 80 and "…" not in text
     assert re.findall(r"^(\d)\.\s", text, re.M) == list("1133" * 2)
+    space.build("--set", "row=512", "--chip", "gfx1100")
+    rows = space.run("inspect", "--json").json["kernels"]
+    assert {row["target"] for row in rows if row["rank"]} == {"gfx1100"}
 
 
 def test_the_gate(space):

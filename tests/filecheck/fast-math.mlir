@@ -6,6 +6,8 @@ gpu.module @kernels {
     %a = arith.addf %x, %x : f32
     // CHECK: math.exp {{.*}} fastmath<nnan,contract>
     %b = math.exp %x fastmath<nnan> : f32
+    // CHECK: llvm.fdiv {{.*}}fastmath{{.*}}<contract>
+    %q = llvm.fdiv %x, %x : f32
     // CHECK-NOT: fastmath
     %c = arith.mulf %x, %x upward : f32
     %d = math.isnan %x : f32

@@ -3,7 +3,7 @@
 import msgspec
 
 from rocdl_build.artifacts.code_object import read_code_object
-from rocdl_build.artifacts.soundness import find_faults
+from rocdl_build.artifacts.soundness import find_faults, find_ignored_caps
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import CodegenJob, Compiled
@@ -12,7 +12,7 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.back_end import prepare, run_back_end, with_target_setting
 from rocdl_build.worker.diagnostics import Failed, Log
 from rocdl_build.worker.linking.checks import check_linking
-from rocdl_build.worker.llvm_flags import apply_flags, warn_of_idle_settings
+from rocdl_build.worker.llvm_flags import apply_flags, caps_on_waves, warn_of_idle_settings
 
 
 def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
@@ -21,6 +21,7 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
     module = ops.children(holder.operation)[0]
     warn_of_idle_settings(module, options, log)
     apply_flags(module, log)
+    caps = caps_on_waves(module)
     # Version 4 of the format has no word for an unbounded stack, so a later one is built to ask.
     with_later_abi = with_target_setting(holder.operation, "abi", '"500"') if job.input.request.abi == 400 else None
     other_format = None
@@ -39,6 +40,8 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
     for fault in find_faults(code_object, job.input.request):
         log.add(fault)
     kernels = code_object.kernels
+    for warning in find_ignored_caps(kernels, caps):
+        log.add(warning)
     if with_later_abi is not None and any(kernel.scratch for kernel in kernels):
         later = read_code_object(run_back_end(with_later_abi, options | {"format": "bin"}, log))
         unbounded = {kernel.name for kernel in later.kernels if kernel.unbounded_stack}

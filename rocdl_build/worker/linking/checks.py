@@ -49,7 +49,7 @@ def check_linking(holder: Op, given: BackEndInput, options: Mapping[str, str], l
             log.add(Diagnostic("warning", "linked code is not checked: toolchain.bindings cannot set LLVM's options"))
         return
     units = _units(module, given, log)
-    for fault in (*_wrong_types(units), *_wrong_targets(units, given)):
+    for fault in (*_wrong_types(units), *_wrong_targets(units, given), *_wrong_denormals(units, given.request)):
         log.add(fault)
     log.stop_on_error()
     _ask_for_libraries(module, units)
@@ -152,6 +152,21 @@ def _wrong_targets(units: Sequence[Unit], given: BackEndInput) -> Iterator[Diagn
             if function.is_defined and (other := _other_target(function, request)):
                 way_out = f"compile the file for {request.chip} and wave{request.wave_size}, or for no chip"
                 yield unit.error("", f"'{function.name}' is compiled for {other}; {way_out}")
+                break
+
+
+def _wrong_denormals(units: Sequence[Unit], request: Request) -> Iterator[Diagnostic]:
+    """A function runs in its kernel's mode, and LLVM builds it for the one that it names."""
+    kernels = [symbol for name, symbol in units[0].symbols.items() if name in request.kernels]
+    if all(kernel.denormals == "ieee" for kernel in kernels):
+        return
+    for unit in (unit for unit in units if unit.file):
+        for function in reachable(unit.symbols, unit.entries):
+            if function.uses_f32 and function.denormals == "ieee":
+                way_out = (
+                    "compile it to bitcode with -fgpu-flush-denormals-to-zero, or mark it `denormal_fpenv(dynamic)`"
+                )
+                yield unit.error("", f"'{function.name}' counts on f32 denormals, which the kernel flushes; {way_out}")
                 break
 
 

@@ -26,6 +26,9 @@ class Symbol:
     chip: str = ""
     # Those that it turns on.
     features: tuple[str, ...] = ()
+    # What it takes the mode for f32 denormals to be, in LLVM's words.
+    denormals: str = "ieee"
+    uses_f32: bool = False
 
     def fits(self, definition: "Symbol") -> bool:
         """Whether this declaration stands for that definition."""
@@ -88,7 +91,15 @@ def _function(found: re.Match[str], structs: Mapping[str, str], groups: Mapping[
         references=_references(body),
         chip=settings.get("target-cpu", ""),
         features=tuple(feature for feature, sign in signs.items() if sign == "+"),
+        denormals=_f32_denormals(attributes),
+        uses_f32=re.search(r"\b(b?float)\b", body) is not None,
     )
+
+
+def _f32_denormals(attributes: str) -> str:
+    """`denormal_fpenv(ieee, float: preservesign)` has the mode of all floats, that of f32, or both."""
+    found = re.search(r"denormal_fpenv\(([^)]*)\)", attributes)
+    return found[1].rpartition(":")[2].partition("|")[0].strip() if found else "ieee"
 
 
 def _unquoted(name: str) -> str:
