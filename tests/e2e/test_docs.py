@@ -1,6 +1,7 @@
 """The manual's files and commands, run in order in a fresh project; and what earlier releases stored."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -9,29 +10,46 @@ import sys
 from pathlib import Path
 
 import pytest
+from hip_support import APPLICATION_KERNELS, hip, hip_prefix  # noqa: F401
 from support import ROOT, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIRST_STEPS = ROOT / "docs/first-steps.md"
 
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "console" in dict(blocks(page))], ids=lambda page: page.name
-)
-def test_the_page_runs(space, page):
-    space.run("init")
+def follow(space, page):
+    """Writes the page's files and runs its commands. Gives what the last one printed."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for language, text in blocks(page):
         if language in ("toml", "python", "yaml"):
             space.write(re.match(r"# (\S+)", text)[1], text)
-        elif language == "mlir" and (named := re.match(r"// (\S+\.mlir\S*)\n", text)):
+        elif named := re.match(r"(?://|#) (\S+\.(?:mlir\S*|cpp|txt))\n", text):
             space.write(named[1], text)
         for command in re.findall(r"^\$ (.*)", text, re.M) if language == "console" else ():
             done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "console" in dict(blocks(page)) and page != FIRST_STEPS],
+    ids=lambda page: page.name,
+)
+def test_the_page_runs(space, page):
+    space.run("init")
+    follow(space, page)
+
+
+def test_the_first_steps_end_in_a_program_that_runs(space, hip, monkeypatch):  # noqa: F811
+    tool("cmake")
+    hip.install(APPLICATION_KERNELS)
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", f"{hip.prefix}:{hip_prefix()}")
+    assert follow(space, FIRST_STEPS) == f"{math.tanh(0.5):.3f}\n"
 
 
 def test_the_workflow_passes_actionlint(space):

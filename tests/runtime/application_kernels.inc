@@ -27,6 +27,12 @@ KERNEL(axpy) {
   for (int i = 0; i < dispatch.threads() && i < y.size; i++) y[i] += a * x[i];
 }
 
+KERNEL(fill) {
+  auto out = dispatch.memref<float>();
+  auto value = dispatch.next<float>();
+  for (int i = 0; i < dispatch.threads(); i++) out[i] = __builtin_tanhf(value);
+}
+
 KERNEL(add) {
   auto x = dispatch.memref<float>(), y = dispatch.memref<float>();
   for (int i = 0; i < 4; i++) y[i] += x[i];
