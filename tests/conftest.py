@@ -1,8 +1,9 @@
+import compileall
 import os
 
 import pytest
 from running import GPU
-from support import Workspace
+from support import ROOT, Workspace
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +20,11 @@ def own_environment(tmp_path, monkeypatch):
 @pytest.fixture
 def space(tmp_path):
     return Workspace(tmp_path / "project")
+
+
+def pytest_sessionstart():
+    """Thousands of processes import the package. Under PYTHONDONTWRITEBYTECODE each would compile it again."""
+    compileall.compile_dir(ROOT / "rocdl_build", quiet=1)
 
 
 def pytest_sessionfinish(session):

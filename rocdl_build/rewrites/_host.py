@@ -96,8 +96,12 @@ def make_self_contained(holder: Op) -> None:
 
 def captured(holder: Op) -> list[Value]:
     """What its regions use from outside."""
-    used = {operand for op in ops.walk(holder)[1:] for operand in ops.operands(op)}
-    return [value for value in b.taken_from_outside(holder) if value in used]
+
+    def is_used_inside(value: Value) -> bool:
+        users = (use.owner.operation for use in value.uses)
+        return any(user != holder and ops.is_inside(user, holder) for user in users)
+
+    return list(filter(is_used_inside, b.taken_from_outside(holder)))
 
 
 def _is_worth_copying(op: Op, top: Op) -> bool:

@@ -27,10 +27,12 @@ class LaunchCaptures(Rewrite, frozen=True):
     def apply(self, top: Op) -> None:
         for launch in ops.find(top, "gpu.launch"):
             _require_host(launch)
-            for value in _host.captured(launch):
-                if isinstance(value.type, ir.UnrankedMemRefType):
+            captured = _host.captured(launch)
+            if unranked := [value for value in captured if isinstance(value.type, ir.UnrankedMemRefType)]:
+                for value in unranked:
                     _rank_on_host(value, launch)
-            on_chip = [value for value in _host.captured(launch) if memory_space(value.type) in self.on_chip]
+                captured = _host.captured(launch)
+            on_chip = [value for value in captured if memory_space(value.type) in self.on_chip]
             for source in dict.fromkeys(b.producer(list(flow.view_chain(value))[-1]) for value in on_chip):
                 if source is not None and source.name in _SOURCES:
                     _move_in(source, launch)

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 else:
     ir = passmanager = None
 
+# The bindings' package imports these if it can. They serve nothing here, and would be most of a worker's start.
+_NOT_NEEDED = ("numpy", "torch")
+
 package = ""
 _dialect_packages: list[str] = []
 
@@ -18,13 +21,14 @@ _dialect_packages: list[str] = []
 def load(name: str) -> None:
     global package, ir, passmanager
     package = name
-    # The bindings import NumPy if they can, which doubles a worker's start-up and serves nothing here.
     modules: dict[str, Any] = sys.modules
-    modules["numpy"] = None
+    hidden = [name for name in _NOT_NEEDED if name not in modules]
+    modules.update(dict.fromkeys(hidden))
     try:
         ir, passmanager = submodule("ir"), submodule("passmanager")
     finally:
-        del modules["numpy"]
+        for each in hidden:
+            del modules[each]
 
 
 def spare_op_classes() -> None:

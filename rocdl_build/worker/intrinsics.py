@@ -10,9 +10,10 @@ from rocdl_build.worker.ops import Op
 
 def name_of(op: Op) -> str:
     """As the source has it."""
-    if op.name == "llvm.call_intrinsic":
+    name: str = op.name
+    if name == "llvm.call_intrinsic":
         return str(ops.attribute(op, "intrin"))
-    return str(ops.attribute(op, "callee", "")) if op.name == "llvm.call" else str(op.name)
+    return str(ops.attribute(op, "callee", "")) if name == "llvm.call" else name
 
 
 def distinct(everything: Iterable[Op]) -> dict[str, Op]:

@@ -244,3 +244,10 @@ def test_what_a_killed_build_added_goes_when_its_edit_is_undone(space):
     (space.root / "kernels/new.mlir").unlink()
     space.project(k=scale()).build()
     assert tree(space.out) == before
+
+
+def test_a_worker_does_not_import_pytorch(space):
+    """FlyDSL's package would, and that takes seconds."""
+    space.write("packages/torch.py", "raise SystemExit('torch was imported')")
+    path = os.pathsep.join([str(space.root / "packages"), os.environ.get("PYTHONPATH", "")])
+    assert space.project(["gfx942"], k=scale()).build(env={"PYTHONPATH": path}).runs == 1
