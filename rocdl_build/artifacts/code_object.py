@@ -22,6 +22,11 @@ class Argument(msgspec.Struct, frozen=True):
     size: int
     kind: str
 
+    @property
+    def is_value(self) -> bool:
+        """Of a pointer, it means `llvm.byref`."""
+        return self.kind == "by_value"
+
 
 class KernelInfo(msgspec.Struct, frozen=True):
     name: str

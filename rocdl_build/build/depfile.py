@@ -18,8 +18,8 @@ from rocdl_build.spec import shipped
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 from rocdl_build.spec.toolchain import DEVICE_LIBRARIES
 
-# Older than any input. Make and Ninja give 0 a meaning of its own.
-_LONG_AGO = (2, 2)
+# Seconds that are older than any input. Make and Ninja give 0 a meaning of its own.
+_LONG_AGO = range(2, 365 * 24 * 3600)
 
 
 class Depfile(NamedTuple):
@@ -30,9 +30,11 @@ class Depfile(NamedTuple):
     def write(self, project: ProjectSpec, graph: Graph, rules: Sequence[AnyRule], has_succeeded: bool) -> None:
         """The other system goes by the manifest's time, so that is now only if there is nothing left to do."""
         manifest = project.directory / MANIFEST_FILE
+        # Not the same one twice: Ninja takes an output whose time did not change to be as new as its inputs.
+        long_ago = _LONG_AGO[project.read_at % len(_LONG_AGO)]
         with contextlib.suppress(FileNotFoundError):
-            os.utime(manifest, _LONG_AGO)
-        paths = sorted(set(_inputs(project, graph, rules)))
+            os.utime(manifest, (long_ago, long_ago))
+        paths = sorted(_with_folders_of_links(_inputs(project, graph, rules)))
         inputs = [_escaped(path) for path in paths]
         target = self.folder / MANIFEST_FILE if self.folder else Path(shown(manifest))
         rule = " \\\n  ".join([f"{_escaped(target)}:", *inputs])
@@ -43,9 +45,10 @@ class Depfile(NamedTuple):
         # We write in these ourselves.
         own = {*project.directory.parents, *located(self.path).parents}
         has_changed = any(_is_newer(path, project.read_at) for path in paths if path not in own)
-        if has_succeeded and not has_changed and manifest.is_file():
+        if has_succeeded and manifest.is_file():
             _stamp_headers(project.directory)
-            os.utime(manifest)
+            if not has_changed:
+                os.utime(manifest)
 
 
 def _inputs(project: ProjectSpec, graph: Graph, rules: Iterable[AnyRule]) -> Iterator[Path]:
@@ -65,6 +68,22 @@ def _inputs(project: ProjectSpec, graph: Graph, rules: Iterable[AnyRule]) -> Ite
         yield Path(toolchain.linker)
     if toolchain.chosen.device_libs:
         yield from (Path(toolchain.device_libs, name) for name in DEVICE_LIBRARIES)
+
+
+def _with_folders_of_links(inputs: Iterable[Path]) -> set[Path]:
+    """Make and Ninja follow a symlink, so only the time of its folder shows them that it leads somewhere else."""
+    found = set(inputs)
+    waiting, seen = list(found), set[Path]()
+    while waiting:
+        if (path := waiting.pop()) in seen:
+            continue
+        seen.add(path)
+        waiting.append(path.parent)
+        if path.is_symlink():
+            folder = path.parent.resolve()
+            found.add(folder)
+            waiting.append(folder / path.readlink())
+    return found
 
 
 def _is_newer(path: Path, moment: int) -> bool:

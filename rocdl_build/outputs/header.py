@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from rocdl_build.artifacts.header import Function, write_headers
+from rocdl_build.artifacts.header import Function, differences, write_headers
 from rocdl_build.artifacts.manifest import ModuleRecord
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
@@ -60,7 +60,15 @@ class HeaderRecipe(Recipe[Files], frozen=True):
         functions = {module: interface.functions(module) for module, interface in self.interfaces.items()}
         bundles = {module: tools.read(self.bundles[module]) for module in functions}
         headers = write_headers(self.prefix, self.namesakes, bundles, functions)
-        return reply_of({f"{module}.h": text for module, text in headers.items()})
+        warnings = tuple(
+            Diagnostic("warning", f"one header serves all targets of '{module}::{function.name}', but {each.text}")
+            for module, own in functions.items()
+            for function in own
+            for each in differences(function)
+            if not each.is_expected
+        )
+        reply = reply_of({f"{module}.h": text for module, text in headers.items()})
+        return msgspec.structs.replace(reply, warnings=warnings)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rocdl_build.artifacts.code_object import Argument as Slot
 from rocdl_build.artifacts.shaped_type import Sizes
 from rocdl_build.errors import ArgumentError
 from rocdl_build.runtime import bit_packing
@@ -52,12 +53,18 @@ class _Mismatch(Exception):
 
 
 def pack(
-    function: str, types: Sequence[str], values: Sequence[object], convention: Convention, on_gpu: bool = False
+    function: str,
+    types: Sequence[str],
+    values: Sequence[object],
+    convention: Convention,
+    on_gpu: bool = False,
+    slots: Sequence[Slot] = (),
 ) -> Packed:
-    """Only a launch `on_gpu` takes device arrays. Raises ArgumentError."""
+    """Only a launch `on_gpu` takes device arrays. `slots` are a kernel's, in its code object. Raises ArgumentError."""
     if len(values) != len(types):
         raise ArgumentError(f"'{function}' takes {len(types)} arguments ({', '.join(types)}), and got {len(values)}")
     packed = Packed()
+    value_sizes = {number: slot.size for number, slot in enumerate(slots) if slot.is_value}
     for position, (text, value) in enumerate(zip(types, values, strict=True)):
         name = f"argument {position}"
         try:
@@ -70,7 +77,10 @@ def pack(
                 continue
             if isinstance(array := imported(value), DeviceArray):
                 _note_device_array(packed, array, on_gpu)
-            if isinstance(kind, RawPointer):
+            if isinstance(kind, RawPointer) and len(packed.arguments) in value_sizes:
+                contents = _referenced(array, value_sizes[len(packed.arguments)])
+                packed.arguments.append(contents.tobytes() if on_gpu else _pointer(name, contents))
+            elif isinstance(kind, RawPointer):
                 packed.arguments.append(_raw_pointer(name, array))
             else:
                 _add_memref(packed, name, kind, array, convention)
@@ -115,10 +125,18 @@ def _scalar(kind: Element, value: object) -> bytes:
             return bytes(wide.astype(kind.dtype).tobytes())
     if not isinstance(value, int | np.integer | np.bool_):
         raise _Mismatch(f"it takes an integer, not {value!r}")
+    if kind.is_index:
+        return _index(int(value), kind.bits)
     if not -(2 ** (kind.bits - 1)) <= int(value) < 2**kind.bits:
         raise _Mismatch(f"{value} does not fit in {kind.bits} bits")
     bits: int = int(value) % 2**kind.bits
     return bits.to_bytes(kind.size, "little")
+
+
+def _index(value: int, bits: int, what: str = "") -> bytes:
+    if not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
+        raise _Mismatch(f"{what}{value} does not fit in an index of {bits} bits")
+    return value.to_bytes(bits // 8, "little", signed=True)
 
 
 def _array(value: object) -> Array:
@@ -156,6 +174,13 @@ def _raw_pointer(name: str, value: object) -> Argument:
     return _pointer(name, value)
 
 
+def _referenced(value: object, size: int) -> Array:
+    """What an `llvm.byref` pointer points to. It travels among the arguments, in the pointer's place."""
+    if not (isinstance(value, np.ndarray) and _is_contiguous(value) and value.nbytes == size):
+        raise _Mismatch(f"it is `llvm.byref`, so it takes a contiguous NumPy array of {size} bytes")
+    return value
+
+
 def _add_memref(packed: Packed, name: str, kind: Shaped, value: object, convention: Convention) -> None:
     element = kind.element
     if element.is_index and element.bits < 64 and isinstance(value, np.ndarray) and value.dtype == np.int64:
@@ -176,10 +201,13 @@ def _add_memref(packed: Packed, name: str, kind: Shaped, value: object, conventi
         pointer = _pointer(name, array, (kind.offset or 0) * element.size)
     if (count := max(array.size, math.prod(sizes))) >= 2 ** (convention.index_bits - 1):
         raise _Mismatch(f"{count} elements are too many for an index of {convention.index_bits} bits")
-    packed.arguments.append(pointer)
-    if not convention.is_bare:
-        width, fields = convention.index_bits // 8, [kind.offset or 0, *sizes, *strides]
-        packed.arguments += [pointer, *(number.to_bytes(width, "little", signed=True) for number in fields)]
+    bits, offset = convention.index_bits, kind.offset or 0
+    parts = {"the offset ": [offset], "the size ": sizes, "the stride ": strides}
+    fields = [_index(number, bits, what) for what, numbers in parts.items() for number in numbers]
+    reaches = [stride * (size - 1) for size, stride in zip(sizes, strides, strict=True) if array.size]
+    for side in (min, max):
+        _index(offset + sum(side(reach, 0) for reach in reaches), bits, "an element's position ")
+    packed.arguments += [pointer] if convention.is_bare else [pointer, pointer, *fields]
 
 
 def _packed_already(name: str, kind: Shaped, data: _AnyArray) -> _Descriptor:

@@ -37,7 +37,8 @@ class Kernels:
         module, function = self._find(name)
         record = self._runnable.record
         types, convention = record.modules[module].signatures[function], Convention.of_kernels(record.options)
-        packed = pack(name, types, arguments, convention, on_gpu=self._settings.on == "gpu")
+        slots = next(info.arguments for info in record.modules[module].kernels if info.name == function)
+        packed = pack(name, types, arguments, convention, self._settings.on == "gpu", slots)
         device = packed.device_arrays[0].device if packed.device_arrays else None
         launch = Launch(module, function, _triple("grid", grid), _triple("block", block), operator.index(lds), device)
         seconds = self._device.launch(launch, packed.arguments)

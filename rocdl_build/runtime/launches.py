@@ -22,6 +22,8 @@ def launch_problem(runnable: Runnable, launch: Launch) -> str | None:
         return "sizes must be positive"
     if (threads := math.prod(launch.block)) > info.max_block_size:
         return f"a block has {threads} threads, and the code object allows {info.max_block_size}"
+    if info.block_size not in (None, launch.block):
+        return f"it was compiled for the block {info.block_size} alone"
     if any(blocks * size > _MOST_THREADS_PER_AXIS for blocks, size in zip(launch.grid, launch.block, strict=True)):
         return f"an axis has over {_MOST_THREADS_PER_AXIS} threads"
     if info.lds + launch.lds > lds_bytes:

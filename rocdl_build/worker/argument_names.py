@@ -18,7 +18,7 @@ from rocdl_build.worker.ops import Op, Value
 # MLIR's own rule, less the names that are only numbers.
 _NAME = r"[A-Za-z$._-][\w$.-]*"
 _ARGUMENT = re.compile(rf"%({_NAME})".encode())
-_RESULT = re.compile(rf"%({_NAME})\s*=\s*$".encode())
+_RESULTS = re.compile(rb"(%[\w$.-]+\s*,\s*)*%[\w$.-]+\s*=\s*$")
 _FUNCTIONS = ("gpu.func", "func.func", "llvm.func")
 
 
@@ -55,15 +55,15 @@ def _passable(top: Op) -> Iterator[Value]:
         if function.name in _FUNCTIONS:
             yield from _arguments(function)
             if ops.holds_launch(function):
-                yield from _results_outside_launches(function)
+                yield from _values_outside_launches(function)
 
 
-def _results_outside_launches(holder: Op) -> Iterator[Value]:
+def _values_outside_launches(holder: Op) -> Iterator[Value]:
     for op in ops.children(holder):
-        if len(op.results) == 1:
-            yield ops.result(op)
+        yield from op.results
         if op.name != "gpu.launch" and ops.regions(op):
-            yield from _results_outside_launches(op)
+            yield from (value for region in ops.regions(op) for block in region.blocks for value in block.arguments)
+            yield from _values_outside_launches(op)
 
 
 def _arguments(function: Op) -> list[Value]:
@@ -74,8 +74,12 @@ def _arguments(function: Op) -> list[Value]:
 def _origin(value: Value) -> str:
     """It has the op's name, since passes give an op's location to others that compute something else."""
     file, line, column = place(value.location)
-    owner = "" if isinstance(value.owner, ir.Block) else value.owner.operation.name
+    owner = "" if isinstance(value.owner, ir.Block) else f"{value.owner.operation.name}#{_number(value)}"
     return f"{file}:{line}:{column}:{owner}" if line else ""
+
+
+def _number(result: Value) -> int:
+    return int(ir.OpResult(result).result_number)
 
 
 def _name(value: Value, lines: Mapping[str, Sequence[bytes]]) -> str:
@@ -86,5 +90,11 @@ def _name(value: Value, lines: Mapping[str, Sequence[bytes]]) -> str:
     if not 0 < number <= len(lines.get(file, ())):
         return ""
     line, offset = lines[file][number - 1], max(column - 1, 0)
-    found = _ARGUMENT.match(line, offset) if isinstance(value.owner, ir.Block) else _RESULT.search(line, 0, offset)
+    if not isinstance(value.owner, ir.Block):
+        # The op may stand on the line after its results.
+        above = lines[file][number - 2].partition(b"//")[0] if number > 1 else b""
+        results = _RESULTS.search(above + b" " + line[:offset])
+        names = results[0].split(b",") if results else []
+        line, offset = names[_number(value)].strip() if len(names) == len(value.owner.results) else b"", 0
+    found = _ARGUMENT.match(line, offset)
     return found[1].decode() if found else ""

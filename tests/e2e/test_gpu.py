@@ -334,6 +334,8 @@ def test_an_empty_array_has_an_address(kernels):
 def test_a_forbidden_launch_does_not_reach_hip(hip, kernels):
     with pytest.raises(KernelFault, match="a block has 64 threads, and the code object allows 24"):
         kernels.launch("idle", block=64)
+    with pytest.raises(KernelFault, match=r"compiled for the block \(4, 3, 2\) alone"):
+        kernels.launch("idle", block=24)
     assert not hip.calls("hipModuleLaunchKernel")
 
 

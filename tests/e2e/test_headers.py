@@ -1,20 +1,28 @@
 """The headers' names, figures and launch functions, in programs that run against the stand-in for HIP."""
 
 import re
+import struct
 import subprocess
 
+import numpy as np
 import pytest
 from hip_support import APPLICATION_KERNELS, hip, hip_prefix  # noqa: F401
 from support import Workspace, kernel, tool, tree
 
+from rocdl_build import ConfigError, load_kernels
+
 # ruff: noqa: F811
 
 VIEW = "memref<?x4xf32, strided<[?, 2], offset: ?>>"
+OTHERS = """gpu.func @idle() kernel { gpu.return }
+gpu.func @bytes(%a: vector<2x3xf32>, %b: vector<3xui32>, %c: vector<8xi4>, %d: vector<16xi1>, %e: vector<3xindex>) kernel { gpu.return }
+llvm.func @referenced(%pair: !llvm.ptr<4> {llvm.byref = !llvm.struct<(i32, i32)>}) attributes {gpu.kernel} { llvm.return }
+"""
 SHAPES = kernel(
     f"%rows: memref<?x3x?xf32>, %view: {VIEW}, %count: index, %flag: i1, %lanes: vector<3xf32>, %small: i8",
     "",
     name="shapes",
-).replace("}\n\n}", "}\ngpu.func @idle() kernel { gpu.return }\n}")
+).replace("}\n\n}", "}\n" + OTHERS + "}")
 TILE = """gpu.module @kernels {
   gpu.func @tile(%data: memref<8x8xf64>, %by: f64) workgroup(%shared: memref<48xf64, #gpu.address_space<workgroup>>)
       kernel attributes {known_block_size = array<i32: ${wave_size}, 2, 1>} {
@@ -39,6 +47,20 @@ LAUNCHED = """func.func @host(%unused: f32, %out: memref<?xf32>, %value: f32 loc
   }
   return
 }"""
+CAPTURED = """func.func private @two() -> (f32, f32)
+func.func @host(%out: memref<?xf32>, %n: index) {
+  %c1 = arith.constant 1 : index
+  %lo, %hi =  // %wrong =
+    func.call @two() : () -> (f32, f32)
+  scf.for %step = %c1 to %n step %c1 {
+    gpu.launch blocks(%a, %b, %c) in (%d = %c1, %e = %c1, %f = %c1) threads(%g, %h, %i) in (%j = %c1, %k = %c1, %l = %c1) {
+      %x = arith.subf %hi, %lo : f32
+      memref.store %x, %out[%step] : memref<?xf32>
+      gpu.terminator
+    }
+  }
+  return
+}"""
 TENSORS = """func.func @f(%x: memref<64xf32>, %y: memref<64xf32>, %z: memref<8xf32>) {
   linalg.add ins(%x, %x : memref<64xf32>, memref<64xf32>) outs(%y : memref<64xf32>)
   linalg.mul ins(%z, %z : memref<8xf32>, memref<8xf32>) outs(%z : memref<8xf32>)
@@ -50,6 +72,8 @@ header = true
 index-bitwidth = [32, 64]
 [kernel.tile]
 kernel-bare-ptr-calling-convention = true
+[kernel."gemm.a".chip.gfx1100]
+source = "other.mlir"
 [kernel.tensors]
 pipeline = "linalg"
 """
@@ -61,12 +85,14 @@ C, CXX = ["gcc", "-xc", "-std=c11"], ["g++", "-xc++", "-std=c++11"]
 def built(tmp_path_factory):
     space = Workspace(tmp_path_factory.mktemp("headers"))
     awkward = kernel("%x: memref<?xf32>, " + ", ".join(f"%{name}: i32" for name in AWKWARD), "")
-    space.project(more=SETTINGS, shapes=SHAPES, awkward=awkward, launched=LAUNCHED, tensors=TENSORS)
+    space.project(more=SETTINGS, shapes=SHAPES, awkward=awkward, launched=LAUNCHED, captured=CAPTURED, tensors=TENSORS)
     space.write("kernels/tile.mlir.in", TILE)
     space.write("kernels/gemm-a.mlir", kernel("", ""))
     space.write("kernels/gemm_a.mlir", kernel("", "", name="b_c") + kernel("", "", module="kernels_b", name="c"))
     space.write("kernels/gemm.mlir", kernel("%n: i32", "", module="a_kernels", name="b_c"))
-    space.build(env={"ROCDL_BUILD_CACHE": str(space.root / "cache")})
+    space.write("kernels/gemm.a.mlir", kernel("%scale: f8E4M3FNUZ, %x: memref<4xf16>, %y: memref<4xf16>", ""))
+    space.write("other.mlir", kernel("%scale: f8E4M3FN, %y: memref<4xbf16>, %x: memref<4xf16>", ""))
+    space.said = space.build(env={"ROCDL_BUILD_CACHE": str(space.root / "cache")}).err
     return space
 
 
@@ -106,6 +132,7 @@ def test_the_manifest_has_each_arguments_name_type_and_shape(built):
 
 def test_an_outlined_kernel_has_the_names_of_what_it_captures(built):
     assert names_of(built, "launched", "host_kernel", "host_kernel") == ["given", "out", "at"]
+    assert names_of(built, "captured", "host_kernel", "host_kernel") == ["hi", "lo", "out", "step"]
     assert names_of(built, "tensors", "f_kernel", "f_kernel") == ["x", "y"]
     assert names_of(built, "tensors", "f_kernel_0", "f_kernel") == ["z"]
 
@@ -119,10 +146,87 @@ def test_all_headers_go_in_one_file_with_hips_before_after_or_never(built, space
     compiled(built, compiler, "-fsyntax-only", "0.c", "1.c", "2.c")
 
 
+@pytest.mark.parametrize("compiler", [C, CXX], ids=["c", "c++"])
+def test_the_headers_own_code_has_no_warnings(built, compiler):
+    compiled(built, compiler, "-fsyntax-only", *built.out.glob("[st]*/*.h"))
+
+
+@pytest.mark.parametrize("compiler", [C, ["clang++-22", "-xc++"]], ids=["c", "c++"])
+def test_a_program_that_knows_nothing_of_launch_functions_compiles(built, space, compiler):
+    space.write(
+        "main.c",
+        """#include <assert.h>
+        #include <stdalign.h>
+        #include <stddef.h>
+        #include <stdint.h>
+        #define block_x 256
+        #define aligned 0
+        static int stream, data, clock;
+        #ifdef __cplusplus
+        namespace one {
+        #include "launched/host_kernel.h"
+        }
+        using namespace one;
+        #endif
+        #include "tile/kernels.h"
+        #include "gemm.a/kernels.h"
+        #include "gemm_a/kernels_b.h"
+        static_assert(sizeof(gemm_a_kernels_main_args) > 1 && sizeof(gemm_a_kernels_b_c_args) && block_x == 256, "");
+        int main(void) {
+        #define ROCDL_BUILD_NO_LAUNCH
+        #include "awkward/kernels.h"
+          return stream + data + clock + (awkward_kernels_bundle[0] != '_') + (gemm_a_kernels_bundle[0] != '_');
+        }""",
+    )
+    compiled(built, compiler, "main.c", "-o", "main")
+    subprocess.run(["./main"], check=True)
+
+
+def test_what_differs_between_the_targets_sources_is_said(built):
+    assert re.findall("warning: one header serves all targets of 'kernels::main', but (.*)", built.said) == [
+        "argument 1 holds f16 on gfx942, bf16 on gfx1100",
+        "argument 1 is %x on gfx942, %y on gfx1100",
+        "argument 2 is %y on gfx942, %x on gfx1100",
+    ]
+    assert "argument 0 holds f8E4M3FNUZ on gfx942, f8E4M3FN on gfx1100" in (built.out / "gemm.a/kernels.h").read_text()
+
+
+def test_vectors_come_as_their_lanes_and_a_byref_as_its_bytes(built, space, hip):
+    hip.install(APPLICATION_KERNELS)
+    program = """#include <hip/hip_runtime_api.h>
+    #include "shapes.index-bitwidth-32/kernels.h"
+    #define LAUNCH(name, ...) shapes_index_bitwidth_32_kernels_##name##_launch(1, 1, 1, 1, 1, 1, 0, NULL, __VA_ARGS__)
+    int main(void) {
+      const float a[] = {1, 2, 3, 4, 5, 6};
+      const uint32_t b[] = {7, 8, 9};
+      const int8_t c[] = {1, -2, 3, 4, 5, 6, 7, -8};
+      const uint8_t d[16] = {1, 0, 2, [15] = 1}, pair[] = {11, 0, 0, 0, 22, 0, 0, 0};
+      const int64_t e[] = {-1, 2, 3}, wide[] = {0, 0, 1LL << 31};
+      assert(LAUNCH(bytes, a, b, c, d, wide) == hipErrorInvalidValue);
+      return LAUNCH(bytes, a, b, c, d, e) || LAUNCH(referenced, pair) || hipDeviceSynchronize();
+    }"""
+    wanted = struct.pack("<3f4x3f4x3I4xIH10x3i4x", *range(1, 10), 0x876543E1, 0x8005, -1, 2, 3)
+    assert run_program(built, space, hip, C, program) == [wanted.hex(), "11 22"]
+
+
+def test_python_passes_a_byref_as_its_bytes_and_refuses_what_an_index_cannot_hold(built, hip, capfd):
+    hip.install(APPLICATION_KERNELS)
+    kernels = load_kernels(built.out, "shapes.index-bitwidth-32", on="gpu")
+    kernels.launch("referenced", np.array([11, 22], np.int32))
+    assert capfd.readouterr().out == "11 22\n"
+    with pytest.raises(ConfigError, match="a contiguous NumPy array of 8 bytes"):
+        kernels.launch("referenced", np.zeros(1, np.int32))
+    rows, lanes = np.zeros((1, 3, 1), np.float32), np.zeros(3, np.float32)
+    for count, stride, what in [(2**31, 8, ""), (0, 2**31, "the stride "), (0, 2**30 - 3, "an element's position ")]:
+        view = np.lib.stride_tricks.as_strided(rows, (3, 4), (4 * stride, 8))
+        with pytest.raises(ConfigError, match=f": {what}{2**31} does not fit in an index of 32 bits"):
+            kernels.launch("shapes", rows, view, count, True, lanes, 0)
+
+
 def test_no_two_kernels_share_a_name_and_the_plain_ones_stay(built):
     found = r'^#define (ROCDL_BUILD_\w+_H(?= )|\w+_name(?= "))|^extern const unsigned char (\w+)'
     names = ["".join(each) for path in built.out.glob("*/*.h") for each in re.findall(found, path.read_text(), re.M)]
-    assert len(names) == len(set(names)) == 3 * 11 + 2
+    assert len(names) == len(set(names)) == 3 * 13 + 6
     assert {
         "ROCDL_BUILD_gemm_a_kernels_H",
         "shapes_index_bitwidth_32_kernels_shapes_name",
@@ -150,7 +254,7 @@ def test_another_builds_header_of_the_same_names_is_an_error(built, space):
 
 @pytest.mark.parametrize("compiler", [C, CXX], ids=["c", "c++"])
 def test_a_launch_takes_plain_pointers_and_sizes_in_each_convention(built, space, hip, compiler):
-    hip.install(APPLICATION_KERNELS)
+    hip.install(APPLICATION_KERNELS, devices=["gfx942:sramecc+:xnack-", "gfx1100"])
     program = """#include <hip/hip_runtime_api.h>
     #include <stdio.h>
     #include "shapes.index-bitwidth-32/kernels.h"
@@ -164,7 +268,8 @@ def test_a_launch_takes_plain_pointers_and_sizes_in_each_convention(built, space
       const float lanes[] = {1, 2, 3};
       say(SHAPES(32, 2, -8)); say(SHAPES(64, 1 << 30, 1LL << 40)); say(TILE(tile_kernels_tile_block_x_gfx942));
       assert(SHAPES(32, 1 << 30, 0) == hipErrorInvalidValue && SHAPES(32, 2, 1LL << 31) == hipErrorInvalidValue);
-      assert(SHAPES(64, -1, 0) == hipErrorInvalidValue && TILE(48) == hipErrorInvalidConfiguration);
+      assert(SHAPES(64, -1, 0) == hipErrorInvalidValue && TILE(32) == hipErrorInvalidConfiguration);
+      assert(!hipSetDevice(1) && TILE(64) == hipErrorInvalidConfiguration && !TILE(32));
       printf("%d %d %d\\n", tile_kernels_tile_lds, tile_kernels_tile_max_block_size, tile_kernels_tile_block_x_gfx1100);
     }"""
     assert run_program(built, space, hip, compiler, program) == [
@@ -184,6 +289,7 @@ def test_a_bundle_is_there_once_and_is_loaded_once_for_each_device(built, space,
     compiled(built, CXX, *flags, "-c", "other.cpp")
     program = f"""{header}
     #include <hip/hip_runtime_api.h>
+    #include <pthread.h>
     #include <stdio.h>
     int other(void);
     static void *work(void *device) {{
@@ -212,5 +318,5 @@ def test_a_new_name_reaches_the_header_with_no_back_end_run(space, tmp_path):
     assert names_of(space, "a-b", "host_kernel", "host_kernel")[1] == "result"
     space.write("kernels/a_b.mlir", LAUNCHED)
     assert space.build().runs == 0
-    assert "a_b_host_kernel_bundle" not in (space.out / "a-b/host_kernel.h").read_text()
+    assert "char a_b_host_kernel_bundle" not in (space.out / "a-b/host_kernel.h").read_text()
     assert tree(space.out) == space.clean_build(tmp_path / "clean")

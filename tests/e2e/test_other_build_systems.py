@@ -1,5 +1,6 @@
 """`build -o --depfile` under Make, and the CMake package under Make and Ninja."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -130,6 +131,33 @@ def test_a_save_during_the_build_leaves_make_with_work(space):
     assert subprocess.run([tool("make"), "-q"]).returncode == 1
     space.build("--depfile", "build.d")
     run("make", "-q")
+
+
+def test_make_sees_a_link_lead_elsewhere_and_a_future_input_holds_no_header_back(space):
+    space.write("rocdl-build.toml", '[build]\nsources = "links/first/k.mlir"\nchips = "gfx942"')
+    space.write("Makefile", "build/manifest.json:\n\tfalse\n-include build.d\n")
+    space.write("v1/k.mlir", kernel("", ""))
+    other = space.write("v2/k.mlir", kernel("%n: i32", ""))
+    first, second = Path("links/first"), Path("more/second")
+    for link, place in [(first, "../more/second"), (second, "../v1")]:
+        link.parent.mkdir()
+        link.symlink_to(place)
+
+    def stamp():
+        space.build("--depfile", "build.d", "--emit", "header")
+        return (space.out / ".rocdl-build/headers.stamp").read_text()
+
+    before = stamp()
+    run("make", "-q")
+    second.unlink()
+    second.symlink_to("../v2")
+    run("make", "-q", status=1)
+    os.utime(other, (2**33, 2**33))
+    assert stamp() != before
+    # Ninja's restat would take the same time again for "as new as the future".
+    written = (space.out / "manifest.json").stat().st_mtime
+    stamp()
+    assert written != (space.out / "manifest.json").stat().st_mtime < 365 * 24 * 3600
 
 
 def test_a_wide_glob_leaves_every_build_folder_alone(space):

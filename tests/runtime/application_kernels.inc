@@ -20,6 +20,14 @@ KERNEL(tile) {
   printf("%zu %g\n", size_t(data), dispatch.next<double>());
 }
 KERNEL(idle) {}
+KERNEL(bytes) {
+  for (unsigned char each : dispatch.segment) printf("%02x", each);
+  puts(""), fflush(stdout);
+}
+KERNEL(referenced) {
+  printf("%d ", dispatch.next<int32_t>());
+  printf("%d\n", dispatch.next<int32_t>()), fflush(stdout);
+}
 
 KERNEL(axpy) {
   auto a = dispatch.next<float>();

@@ -1,15 +1,16 @@
 """A C header for each gpu module: its bundle, and each kernel's argument struct, figures and launch function."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from importlib import resources
 
 from rocdl_build.artifacts.header.arguments import argument_struct, c_string
+from rocdl_build.artifacts.header.differences import differences
 from rocdl_build.artifacts.header.function import Function
-from rocdl_build.artifacts.header.launch import launch_function
+from rocdl_build.artifacts.header.launch import helper_prefix, launch_function
 from rocdl_build.digests import digest, key_of
 from rocdl_build.spec.c_names import identifier
 
-__all__ = ["Function", "write_headers"]
+__all__ = ["Function", "differences", "write_headers"]
 
 _BYTES_PER_LINE = 64
 # For the assembler, within a C string.
@@ -20,30 +21,46 @@ def write_headers(
     kernel: str, namesakes: Sequence[str], bundles: Mapping[str, bytes], functions: Mapping[str, Sequence[Function]]
 ) -> dict[str, bytes]:
     """All by gpu module. `namesakes` are the prefixes that other kernels' names have."""
-    template = resources.files(__name__).joinpath("header.h.in").read_text(encoding="utf-8")
     module_stems: set[str] = set()
     function_stems: set[str] = set()
+    plain_stems = {module: _plain_stems(identifier(f"{kernel}_{module}"), own) for module, own in functions.items()}
+    reserved = {name for names in plain_stems.values() for name in names}
     headers = {}
     for module, own in functions.items():
-        prefix = _prefix(kernel, module, own, namesakes)
-        stem, bundle = _unique(identifier(f"{prefix}_{module}"), module_stems), bundles[module]
-        stems = [_unique(identifier(f"{stem}_{function.name}"), function_stems) for function in own]
-        parts = [_kernel(stems[number], stem, number, function) for number, function in enumerate(own)]
-        if prefix != kernel and identifier(kernel) not in namesakes:
-            parts.append(_plain_names(identifier(f"{kernel}_{module}"), stem, stems))
+        prefix, bundle = _prefix(kernel, module, own, namesakes), bundles[module]
+        plain, *plain_functions = plain_stems[module]
+        stem = _unique(identifier(f"{prefix}_{module}"), module_stems, reserved)
+        stems = [_unique(stem + name.removeprefix(plain), function_stems, reserved) for name in plain_functions]
+        structs = [*map(_struct, stems, own), _plain_names(plain_stems[module], [stem, *stems])]
+        launches = [
+            (*_figures(stems[number], function), *launch_function(stems[number], stem, number, function))
+            for number, function in enumerate(own)
+        ]
         values = {
             "STEM": stem,
+            "OWN": helper_prefix(stem),
             "IDENTITY": key_of([kernel, module, digest(bundle)])[:15],
             # By content, so that two projects' bundles of one name can be in one program.
             "SYMBOL": f"rocdl_bundle_{digest(bundle)[:32]}",
             "SIZE": str(len(bundle)),
             "BYTES": "\n".join(_assembly(bundle)),
-            "KERNELS": "\n\n".join("\n".join(part) for part in parts),
+            "STRUCTS": "\n\n".join(map("\n".join, structs)).rstrip(),
+            "LAUNCHES": "\n\n".join(map("\n".join, launches)),
         }
-        pieces = template.split("@@")
-        pieces[1::2] = [values[name] for name in pieces[1::2]]
-        headers[module] = "".join(pieces).encode()
+        headers[module] = _filled("header.h.in", values | {"LAUNCHER": _filled("launcher.h.in", values)}).encode()
     return headers
+
+
+def _filled(template: str, values: Mapping[str, str]) -> str:
+    pieces = resources.files(__name__).joinpath(template).read_text(encoding="utf-8").split("@@")
+    pieces[1::2] = [values[name] for name in pieces[1::2]]
+    return "".join(pieces)
+
+
+def _plain_stems(stem: str, functions: Sequence[Function]) -> list[str]:
+    """The module's and then its functions', as they are when no other header is in the way."""
+    taken: set[str] = set()
+    return [stem, *(_unique(identifier(f"{stem}_{function.name}"), taken) for function in functions)]
 
 
 def _prefix(kernel: str, module: str, functions: Sequence[Function], namesakes: Sequence[str]) -> str:
@@ -52,21 +69,21 @@ def _prefix(kernel: str, module: str, functions: Sequence[Function], namesakes: 
     return f"{kernel}_{digest(kernel.encode())[:8]}" if could_clash else kernel
 
 
-def _plain_names(plain: str, stem: str, function_stems: Sequence[str]) -> Iterator[str]:
-    """Only the other kernel's header knows whether it does have these names. If so it keeps them, or takes them."""
-    yield from (f"#ifndef ROCDL_BUILD_{plain}_H", f"#define {plain}_bundle {stem}_bundle", "#endif")
-    for own in function_stems:
-        name = plain + own.removeprefix(stem)
-        yield from (
-            f"#ifndef {name}_name",
-            f"#define {name}_name {own}_name",
-            f"#define {name}_args {own}_args",
-            "#endif",
-        )
+def _plain_names(plain: Sequence[str], own: Sequence[str]) -> Iterator[str]:
+    """Only the other header knows whether it does have these names. If so it keeps them, or takes them."""
+    if plain[0] != own[0]:
+        yield f"#if !defined(ROCDL_BUILD_{plain[0]}_H) && !defined({plain[0]}_bundle)"
+        yield from (f"#define {plain[0]}_bundle {own[0]}_bundle", "#endif")
+    for name, stem in zip(plain[1:], own[1:], strict=True):
+        if name != stem:
+            yield f"#ifndef {name}_name"
+            yield from (f"#define {name}_name {stem}_name", f"#define {name}_args {stem}_args", "#endif")
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    while name in taken:
+def _unique(wanted: str, taken: set[str], reserved: Container[str] = ()) -> str:
+    """Only one that wants a reserved name gets it."""
+    name = wanted
+    while name in taken or (name != wanted and name in reserved):
         name += "_"
     taken.add(name)
     return name
@@ -81,12 +98,11 @@ def _assembly(data: bytes) -> Iterator[str]:
             yield f'  ".zero {len(line)}\\n"'
 
 
-def _kernel(stem: str, module_stem: str, number: int, function: Function) -> Iterator[str]:
+def _struct(stem: str, function: Function) -> Iterator[str]:
     yield from (f"#undef {stem}_name", f"#undef {stem}_args")  # see _plain_names
     yield f"#define {stem}_name {c_string(function.name)}"
-    yield from _figures(stem, function)
+    yield from (f"/* {difference.text.replace('*/', '* /')} */" for difference in differences(function))
     yield from argument_struct(stem, function)
-    yield from launch_function(stem, module_stem, number, function)
 
 
 def _figures(stem: str, function: Function) -> Iterator[str]:

@@ -1,17 +1,20 @@
 """The function that fills a kernel's argument struct from plain pointers and sizes, and launches it."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from rocdl_build.artifacts.header.arguments import POINTER, Field, declaration, fields_of
+from rocdl_build.artifacts.header.arguments import POINTER, Field, c_string, declaration, fields_of
 from rocdl_build.artifacts.header.function import Function
+from rocdl_build.artifacts.header.values import Lanes, lanes_of, scalar_type
 from rocdl_build.artifacts.manifest import SourceArgument
 from rocdl_build.artifacts.shaped_type import ShapedType, Sizes, parse_shaped
 from rocdl_build.spec import shipped
 from rocdl_build.spec.c_names import identifier
+from rocdl_build.spec.chips import chip_table
 
 _GEOMETRY = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "dynamic_lds")
 _INDEX = "int64_t"
+_REFUSE = "return rocdl_cast(rocdl_status, rocdl_invalid_value)"
+_UNRANKED = ("rank", "descriptor")
 
 
 def launch_function(stem: str, module_stem: str, number: int, function: Function) -> Iterator[str]:
@@ -28,16 +31,39 @@ def launch_function(stem: str, module_stem: str, number: int, function: Function
     yield ",\n".join(f"    {line}" for line in (f"{geometry}, rocdl_stream stream", *call.parameters)) + ") {"
     yield f"  {stem}_args rocdl_packed;"
     yield f"  const unsigned rocdl_geometry[] = {{{', '.join(_GEOMETRY)}}};"
-    if all(blocks := [info.block_size for info in function.infos.values()]):
-        wrong = ["(block_x != {} || block_y != {} || block_z != {})".format(*block) for block in blocks if block]
-        yield f"  if ({' && '.join(dict.fromkeys(wrong))}) return rocdl_status_of(rocdl_invalid_configuration);"
-    yield from (f"  if ({condition}) return rocdl_status_of(rocdl_invalid_value);" for condition in call.refusals)
+    blocks, targets = {info.block_size for info in function.infos.values()}, "0"
+    if len(blocks) > 1:
+        targets = "rocdl_targets"
+        yield from (f"  static const {call.helpers}_target {targets}[] = {{", *_targets(function), "  };")
+    elif block := blocks.pop():
+        wrong = "block_x != {} || block_y != {} || block_z != {}".format(*block)
+        yield f"  if ({wrong}) return rocdl_cast(rocdl_status, rocdl_invalid_configuration);"
+    yield from (f"  if ({condition}) {_REFUSE};" for condition in call.refusals)
     yield "  __builtin_memset(&rocdl_packed, 0, sizeof rocdl_packed);"
     yield from (f"  {statement};" for statement in call.statements)
-    yield f"  return rocdl_status_of(rocdl_start(&{module_stem}_loaded, {module_stem}_bundle, {number}, {stem}_name,"
-    yield f"                                     rocdl_geometry, stream, &rocdl_packed, {size}));"
+    yield f"  return rocdl_cast(rocdl_status, {call.helpers}_start("
+    yield f"      {number}, {stem}_name, {targets}, rocdl_geometry, stream, &rocdl_packed, {size}));"
     yield "}"
     yield from (f'#pragma pop_macro("{name}")' for name in call.names)
+
+
+def helper_prefix(module_stem: str) -> str:
+    """Of the names in launcher.h.in."""
+    return f"rocdl_{module_stem}"
+
+
+def _targets(function: Function) -> Iterator[str]:
+    """Each chip with the block that it requires. The closer a target fits, the earlier it comes."""
+    rows = []
+    for target, info in function.infos.items():
+        name, *switches = target.split(":")
+        members = [chip.name for chip in chip_table().values() if chip.generic == name and chip.name != name]
+        texts = ", ".join(map(c_string, [*switches, "", ""][:2]))
+        block = ", ".join(map(str, info.block_size or (0, 0, 0)))
+        for chip in members or [name]:
+            rows.append((bool(members), -len(switches), f'    {{"{chip}", {{{texts}}}, {{{block}}}}},'))
+    yield from (row for *_, row in sorted(rows))
+    yield "    {0, {0, 0}, {0, 0, 0}},"
 
 
 def _paired(function: Function, fields: Sequence[Field]) -> list[tuple[list[SourceArgument], Sequence[Field]]]:
@@ -52,14 +78,17 @@ def _paired(function: Function, fields: Sequence[Field]) -> list[tuple[list[Sour
 
 
 def _descriptor_size(kind: str) -> int:
+    if kind.startswith("memref<*"):
+        return len(_UNRANKED)
     return 3 + 2 * len(shaped.shape) if (shaped := parse_shaped(kind)) else 1
 
 
 class _Call:
     def __init__(self, module_stem: str) -> None:
+        self.helpers = helper_prefix(module_stem)
         self._own_prefixes = ("rocdl_", f"{module_stem}_")
-        self._taken = {*_GEOMETRY, "stream", *shipped.table("data/c")["keywords"]}
-        self.names: list[str] = []
+        self.names = [*_GEOMETRY, "stream"]
+        self._taken = {*self.names, *shipped.table("data/c")["keywords"]}
         # One line for each argument.
         self.parameters: list[str] = []
         self.refusals: list[str] = []
@@ -72,9 +101,11 @@ class _Call:
         if shaped and fields[0].c_type == POINTER:
             self.parameters.append(self._memref(name, _common(shaped), fields))
         elif len(fields) > 1:
-            self.parameters += [self._value(self._name(f"{name}_{field.name}"), "", field) for field in fields]
+            parts = _UNRANKED if len(fields) == len(_UNRANKED) else [field.name for field in fields]
+            for part, field in zip(parts, fields, strict=True):
+                self.parameters.append(self._value(self._name(f"{name}_{part}"), "", field))
         else:
-            self.parameters.append(self._value(name, kinds.pop() if len(kinds) == 1 else "", fields[0]))
+            self.parameters.append(self._value(name, argument[0].type, fields[0]))
 
     def _name(self, wanted: str) -> str:
         name = identifier(wanted)
@@ -104,19 +135,34 @@ class _Call:
         if kind == "i1":
             self._set(field, f"{name} != 0")
             return declaration("int", name)
-        is_integer = re.fullmatch(r"[su]?i\d+|f[468]E\w+", kind) and field.slot.size in (1, 2, 4, 8)
-        if field.length == 1 or is_integer:
-            c_type = f"{'u' if kind[0] in 'uf' else ''}int{field.slot.size * 8}_t" if is_integer else field.c_type
+        if lanes := lanes_of(kind, field.slot.size):
+            return self._vector(name, lanes, field)
+        if kind.startswith("!llvm.ptr") and field.slot.is_value:
+            field = field._replace(c_type="uint8_t", length=field.slot.size)
+        elif field.length == 1 or scalar_type(kind):
+            c_type = scalar_type(kind) or field.c_type
             if (c_type, 1) == (field.c_type, field.length):
                 self._set(field, name)
             else:
                 self.statements.append(f"__builtin_memcpy(&rocdl_packed.{field.name}, &{name}, {field.slot.size})")
             return declaration(c_type, name)
-        # A vector's field is rounded up to a power of two, and the caller's array need not be.
-        lanes = re.fullmatch(r"vector<(\d+)x(?:i8|b?[if](?:16|32|64))>", kind)
-        length = min(int(lanes[1]), field.length) if lanes else field.length
-        self.statements.append(f"__builtin_memcpy(rocdl_packed.{field.name}, {name}, {length} * sizeof *{name})")
-        return declaration(f"const {field.c_type}", name, length)
+        self.statements.append(f"__builtin_memcpy(&rocdl_packed.{field.name}, {name}, {field.slot.size})")
+        return f"const {field.c_type} {name}[{field.length}]"
+
+    def _vector(self, name: str, lanes: Lanes, field: Field) -> str:
+        """The caller's array has neither the padding of the rows nor lanes that share a byte."""
+        lane, vector = f"{name}[rocdl_lane]", f"&rocdl_packed.{field.name}"
+        first = f"rocdl_lane / {lanes.per_row} * {lanes.row_size * 8} + rocdl_lane % {lanes.per_row} * {lanes.bits}"
+        each = f"for (int rocdl_lane = 0; rocdl_lane < {lanes.total}; rocdl_lane++)\n    "
+        if lanes.element == "index" and lanes.bits < 64:
+            self.statements.append(f"{each}if (rocdl_cast(int{lanes.bits}_t, {lane}) != {lane}) {_REFUSE}")
+        if lanes.c_type in ("float", "double"):
+            place = f"rocdl_cast(char *, rocdl_cast(void *, {vector})) + ({first}) / 8"
+            self.statements.append(f"{each}__builtin_memcpy({place}, &{lane}, sizeof *{name})")
+        else:
+            value = f"rocdl_cast(uint64_t, {lane}{' != 0' if lanes.element == 'i1' else ''})"
+            self.statements.append(f"{each}{self.helpers}_put({vector}, {first}, {lanes.bits}, {value})")
+        return f"const {lanes.c_type} {name}[{lanes.total}]"
 
     def _memref(self, name: str, kind: ShapedType, fields: Sequence[Field]) -> str:
         parameters = [declaration(f"{shipped.table('data/c')['elements'].get(kind.element, 'void')} *", name)]
@@ -135,22 +181,21 @@ class _Call:
 
         sizes = [given(size, f"size{axis}") for axis, size in enumerate(kind.shape)]
         if None in kind.shape:
-            self.refusals.append(f"{_product(sizes, fields[2])} < 0")
+            self.refusals.append(f"{self._product(sizes, fields[2])} < 0")
         if kind.strides is None:
-            strides = [_product(sizes[axis + 1 :], fields[2]) for axis in range(len(sizes))]
+            strides = [self._product(sizes[axis + 1 :], fields[2]) for axis in range(len(sizes))]
         else:
             strides = [given(stride, f"stride{axis}") for axis, stride in enumerate(kind.strides)]
         for field, value in zip(fields[2:], [given(kind.offset, "offset"), *sizes, *strides], strict=True):
             self._set_index(field, value)
         return ", ".join(parameters)
 
-
-def _product(factors: Sequence[str], index: Field) -> str:
-    """It is negative if a factor is, or if it is too large for the index."""
-    product, *others = factors or ["1"]
-    for factor in others:
-        product = f"rocdl_times({product}, {factor}, {index.slot.size * 8})"
-    return product
+    def _product(self, factors: Sequence[str], index: Field) -> str:
+        """It is negative if a factor is, or if it is too large for the index."""
+        product, *others = factors or ["1"]
+        for factor in others:
+            product = f"{self.helpers}_times({product}, {factor}, {index.slot.size * 8})"
+        return product
 
 
 def _common(kinds: Sequence[ShapedType]) -> ShapedType:
