@@ -47,7 +47,10 @@ class Depfile(NamedTuple):
         has_changed = any(_is_newer(path, project.read_at) for path in paths if path not in own)
         if has_succeeded and manifest.is_file():
             _stamp_headers(project.directory)
-            if not has_changed:
+            if has_changed:
+                # Ninja goes by the newer of the two outputs. It still compiles what includes this one.
+                os.utime(project.directory / HEADERS_STAMP, (long_ago, long_ago))
+            else:
                 os.utime(manifest)
 
 

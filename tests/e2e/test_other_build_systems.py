@@ -77,6 +77,11 @@ def test_cmake_builds_exactly_when_an_input_changes(tmp_path, generator):
     new.unlink()
     assert work() and not (space.out / "new one").exists() and work() == []
 
+    os.utime(space.root / "kernels", (2**33, 2**33))
+    assert work() and work()
+    space.write("kernels/k.mlir", kernel("", "", name="a_b"))
+    assert work() and run(str(folder / "app")) == "a_b\n"
+
 
 def test_make_sees_every_kind_of_input_also_through_a_watch(tmp_path):
     space = Workspace(tmp_path / "project/a #1 $x")
@@ -154,10 +159,6 @@ def test_make_sees_a_link_lead_elsewhere_and_a_future_input_holds_no_header_back
     run("make", "-q", status=1)
     os.utime(other, (2**33, 2**33))
     assert stamp() != before
-    # Ninja's restat would take the same time again for "as new as the future".
-    written = (space.out / "manifest.json").stat().st_mtime
-    stamp()
-    assert written != (space.out / "manifest.json").stat().st_mtime < 365 * 24 * 3600
 
 
 def test_a_wide_glob_leaves_every_build_folder_alone(space):
