@@ -1,6 +1,7 @@
 """The user's files, as one build sees them. Only digests are held, so memory does not grow with the project."""
 
 import contextlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rocdl_build import limits
@@ -9,6 +10,7 @@ from rocdl_build.cache.store import default_folder
 from rocdl_build.digests import Digest, digest, file_digest
 from rocdl_build.errors import BuildError, ConfigError, Diagnostic
 from rocdl_build.files import read_limited, shown
+from rocdl_build.stamps import stamp_of
 
 
 class Inputs:
@@ -30,8 +32,20 @@ class Inputs:
             self._outside.setdefault(path, content)
         return self._outside.get(path, "")
 
-    def check_outside(self, path: Path) -> None:
-        """Raises ConfigError if it cannot be read, and BuildError if it is no longer as it was first seen."""
+    @contextlib.contextmanager
+    def held_still(self, paths: Iterable[Path]) -> Iterator[None]:
+        """For while a program reads these. Raises ConfigError if one cannot be read, and BuildError if one changes."""
+        stamps = {path: stamp_of(str(path)) for path in paths}
+        for path in stamps:
+            self._check_outside(path)
+        yield
+        for path, stamp in stamps.items():
+            self._check_outside(path)
+            # The program may have seen an edit that has been undone since.
+            if stamp_of(str(path)) != stamp:
+                raise _changed(path)
+
+    def _check_outside(self, path: Path) -> None:
         if not (content := _outside_digest(path)):
             raise ConfigError("cannot read the file" if path.exists() else "there is no such file", shown(path))
         if content != self.outside_digest(path):

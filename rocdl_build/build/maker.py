@@ -107,11 +107,9 @@ class Maker:
             self.made.add(rule.name)
             if run := rule.back_end_run:
                 self.back_end_runs.add(run)
-            self._check_outside_inputs(rule)
-            reply = recipe.make(_Tools(self, rule))
             # Or the result of other content would be stored under this key.
-            self._check_outside_inputs(rule)
-            return reply
+            with self.known.inputs.held_still(rule.outside_inputs):
+                return recipe.make(_Tools(self, rule))
 
         try:
             if recipe.kept == "nowhere":
@@ -121,10 +119,6 @@ class Maker:
             is_about_input = error.failure.cause in ("input", "crash")
             diagnostics = self.locate(rule, error.diagnostics) if is_about_input else error.diagnostics
             raise RuleFailed(diagnostics, error.job) from None
-
-    def _check_outside_inputs(self, rule: AnyRule) -> None:
-        for path in rule.outside_inputs:
-            self.known.inputs.check_outside(path)
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,7 @@ def test_later_errors_keep_their_lines(space, flags):
         ("echo '<stdin>:4:1: error: no' >&2; cat", "reported an error, though its exit status is 0"),
         ("sed s/mulf/mulx/", "k.mlir:6:10: error: step 'mine': the pinned MLIR cannot read what sh printed"),
         ("echo x >> p.toml; cat", "p.toml: error: the file changed during the build"),
+        ("cp -p p.toml old; echo x >> p.toml; cat; cp -p old p.toml", "p.toml: error: the file changed during"),
     ],
 )
 def test_a_command_that_goes_wrong_fails_the_target(space, script, expected):

@@ -242,6 +242,15 @@ def test_only_the_affected_tests_run_again(space):
         watch.until("2 passed on the simulator")
 
 
+def test_a_watch_whose_folder_is_replaced_stops_and_says_so(space):
+    with watching(space.project(["gfx942"], k=scale())) as watch:
+        watch.until("1 code object")
+        shutil.rmtree(space.root)
+        space.project(["gfx942"], k=scale())
+        watch.until("project: error: this folder was moved, deleted or replaced")
+        assert watch.process.wait(30) == 2
+
+
 def test_a_log_names_only_the_first_tasks_unless_asked(space):
     space.project(["gfx942"], **{f"k{number}": scale() for number in range(15)})
     lines = space.build().err.splitlines()

@@ -24,7 +24,7 @@ from rocdl_build.cli.resident.sight import Sight, digests_of
 from rocdl_build.cli.resident.telling import FirstError, Registers
 from rocdl_build.doit.runner import run_goals
 from rocdl_build.doit.testing import run_tests_of
-from rocdl_build.errors import Diagnostic
+from rocdl_build.errors import ConfigError, Diagnostic
 from rocdl_build.files import shown
 from rocdl_build.graph.test import TestRule
 from rocdl_build.spec.project import ProjectSpec
@@ -41,6 +41,8 @@ class Watch:
         self._arguments, self._file = arguments, arguments.project
         self._selection = Selection((*arguments.kernel,), (*arguments.chip,))
         self._awake, self._has_heard = threading.Event(), threading.Event()
+        # Held open, so that no new folder gets its number.
+        self._root = os.open(self._file.parent, os.O_RDONLY)
         self._door = Door(self._file.parent, self._awake.set)
         self._builder, self._saves, self._registers = Builder(), Saves(self._hear), Registers()
         # What the last round built from, and why there has been none since.
@@ -51,7 +53,7 @@ class Watch:
         self._is_to_suspend = False
 
     def run(self) -> None:
-        """Returns only when rocdl-build itself has changed."""
+        """Returns only when rocdl-build itself has changed. Raises ConfigError."""
         signal.signal(signal.SIGTSTP, self._ask_to_suspend)
         print(f"watching {shown(self._file)}; Ctrl-C stops", flush=True)
         while True:
@@ -62,6 +64,10 @@ class Watch:
                 os.kill(os.getpid(), signal.SIGSTOP)
             elif not (has_caller or self._has_heard.is_set() or time.monotonic() >= self._next_look):
                 self._idle()
+            elif not self._has_its_folder():
+                raise ConfigError(
+                    "this folder was moved, deleted or replaced; start again in it", str(self._file.parent)
+                )
             elif self._builder.is_outdated():
                 return
             elif has_caller:
@@ -73,6 +79,12 @@ class Watch:
         self._door.close()
         self._saves.close()
         self._builder.close()
+        os.close(self._root)
+
+    def _has_its_folder(self) -> bool:
+        with contextlib.suppress(OSError):
+            return os.path.samestat(os.fstat(self._root), self._file.parent.stat())
+        return False
 
     def _hear(self) -> None:
         self._has_heard.set()
