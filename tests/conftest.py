@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 
 import pytest
 from running import GPU
@@ -23,8 +24,10 @@ def space(tmp_path):
 
 
 def pytest_sessionstart():
-    """Thousands of processes import the package. Under PYTHONDONTWRITEBYTECODE each would compile it again."""
+    # Thousands of processes import the package. Under PYTHONDONTWRITEBYTECODE each would compile it again.
     compileall.compile_dir(ROOT / "rocdl_build", quiet=1)
+    # A shell's background job ignores Ctrl-C, and so would the builds that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionfinish(session):

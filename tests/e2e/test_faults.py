@@ -42,11 +42,7 @@ def test_no_worker_outlives_its_build(space, tmp_path, how):
     step = f'[pass.hang]\nrewrite = "hang.py"\nafter = "binary"\nwith.flag = "{tmp_path}/hanging"'
     space.write("p.toml", f'extends = "rocdl"\n{step}')
     space.project(more='pipeline = "p.toml"', k=scale())
-    build = start(
-        space,
-        env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    build = start(space, env=os.environ | {"TMPDIR": str(scratch)})
     wait_until((tmp_path / "hanging").exists)
     assert len(processes_in(scratch)) >= 2  # a worker and its linker
     build.send_signal(how)
