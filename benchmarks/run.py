@@ -92,6 +92,11 @@ def process_tree(pid):
     return [pid, *(each for child in children for each in process_tree(child))]
 
 
+def share_of_memory(pid):
+    """In MB. A page that forks share is divided among them."""
+    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+
+
 def resident_memory(folder):
     """Each of 1,000 saves gives new code for two chips."""
     ours = Ours(folder / "lasting", 4, source, ["gfx942", "gfx1100"])
@@ -100,8 +105,7 @@ def resident_memory(folder):
             ours.edit_line(rebuild % 4)
             wait()
             if rebuild % 100 == 0:
-                pages = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in process_tree(watch.pid)]
-                own, *others = (count * os.sysconf("SC_PAGE_SIZE") / 2**20 for count in pages)
+                own, *others = map(share_of_memory, process_tree(watch.pid))
                 print(f"After {rebuild} rebuilds: the watch {own:.0f} MB, its workers {sum(others):.0f} MB", flush=True)
 
 

@@ -1,5 +1,6 @@
 """The parts of a memref or tensor type, from its text."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class ShapedType(NamedTuple):
         return "affine_map" in self.rest
 
 
+@functools.lru_cache(maxsize=1024)
 def parse_shaped(text: str) -> ShapedType | None:
     """None for any other type."""
     if not (found := _SHAPED.fullmatch(text)):

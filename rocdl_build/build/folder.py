@@ -137,6 +137,11 @@ class BuildFolder:
                 self._unswept.unlink(missing_ok=True)
                 self._is_marked = False
 
+    def load(self) -> None:
+        """Reads the ledger ahead of its first use."""
+        with self._lock:
+            self._load()
+
     def reload(self) -> None:
         """Takes in what forked processes have added."""
         with self._lock:

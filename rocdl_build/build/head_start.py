@@ -23,16 +23,15 @@ def head_start(project: ProjectSpec, options: RunOptions) -> Iterator[RunOptions
         return
     from rocdl_build.executors.spares import Spares
 
-    with contextlib.closing(Spares()) as spares:
+    with contextlib.closing(options.spares or Spares()) as spares:
         with contextlib.suppress(ConfigError):  # the build reports it, if it does need a worker
-            # One core stays with this process, which has yet to find out what there is to do.
-            spares.start(project.toolchain, workers_for_an_edit(options, spare_cores=1))
+            spares.fill(project.toolchain, "", workers_for_an_edit(options))
         yield dataclasses.replace(options, spares=spares)
 
 
-def workers_for_an_edit(options: RunOptions, spare_cores: int = 0) -> int:
+def workers_for_an_edit(options: RunOptions) -> int:
     cores = len(os.sched_getaffinity(0))
-    return min(options.jobs or cores, max(cores - spare_cores, 1), _MOST_WORKERS)
+    return min(options.jobs or cores, cores, _MOST_WORKERS)
 
 
 def _expects_jobs(project: ProjectSpec, options: RunOptions) -> bool:

@@ -52,13 +52,14 @@ class Maker:
         for spawned in rule.spawn(self.known):
             self.ensure(spawned)
         recipe = rule.recipe(self.known)
-        key = recipe.key(self.services.identity_key)
+        fingerprint = recipe.fingerprint()
+        key = recipe.key(self.services.identity_key, fingerprint)
         reply = self._obtain(rule, recipe, key)
         findings = (*reply.warnings, *rule.review(self.known))
         if any(item.severity == "error" for item in findings):
             raise RuleFailed(self.locate(rule, findings))
         outcome = Outcome(
-            recipe=recipe.fingerprint(),
+            recipe=fingerprint,
             toolchain=self.services.identity_key,
             key=key,
             result=cast(AnyResult, reply.result),

@@ -31,8 +31,8 @@ from rocdl_build.protocol import Job, Result
 from rocdl_build.reproducer import encode_reproducer
 from rocdl_build.spec.project import MANIFEST_FILE, ProjectSpec
 
-# A job that is younger than this may well end before another worker could start.
-_WORKER_START_SECONDS = 0.3
+# A job that is younger than this may well end before another worker and its linker could start.
+_WORKER_START_SECONDS = 0.1
 
 
 class Misuse(BuildError):
@@ -130,6 +130,14 @@ class Build:
             return False
         self.settle(rule, "up-to-date")
         return True
+
+    def prepare_manifest(self) -> None:
+        """Does now, while the workers load, what would otherwise be left for when they are idle."""
+        manifest, records = self.graph.manifest, self.known.records
+        self.folder.load()
+        for name, rules in self.graph.by_kernel.items():
+            if name not in records and all(map(self.known.has, rules)):
+                records[name] = manifest.record(self.graph.kernels[name], self.known)
 
     def standing(self, saved: Mapping[str, Outcome]) -> Standing:
         return self._freshness.standing(self.graph, saved, Inputs())

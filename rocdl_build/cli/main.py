@@ -71,16 +71,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # imports and task graphs make many objects and next to no garbage
     try:
-        try:
-            options = parse(sys.argv[1:] if arguments is None else arguments)
-        except Exception as error:
-            return _failed(error, as_json=False)
-        return reported(options.run, options)
+        words = list(sys.argv[1:] if arguments is None else arguments)
+        if words[:1] != ["build"]:
+            return _run(words)
+        from rocdl_build.cli.early_start import early_start
+
+        with early_start(words) as spares:
+            return _run(words, spares=spares)
     except KeyboardInterrupt:
         print("rocdl-build: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _run(words: Sequence[str], **more: object) -> int:
+    try:
+        options = parse(words)
+    except Exception as error:
+        return _failed(error, as_json=False)
+    vars(options).update(more)
+    return reported(options.run, options)
 
 
 def reported(run: Callable[[argparse.Namespace], int], options: argparse.Namespace) -> int:

@@ -52,6 +52,7 @@ def options_of(arguments: argparse.Namespace) -> RunOptions:
         cluster=arguments.cluster,
         dump_passes=arguments.dump_passes,
         depfile=_depfile_of(arguments),
+        spares=getattr(arguments, "spares", None),
     )
 
 

@@ -64,6 +64,7 @@ class _StateFile(dependency.JsonDB):  # type: ignore[misc]
 
     def dump(self) -> None:
         if self._has_changed:
+            Path(self.name).unlink(missing_ok=True)  # ext4 waits for the disk when a file is written over
             with open(self.name, "wb", buffering=state.BUFFER_BYTES) as file:
                 file.writelines(state.lines_of(self._db))
 

@@ -40,6 +40,8 @@ def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
         if open_rules := [rule for rule in unknown if not build.adopt_if_up_to_date(rule, saved)]:
             from rocdl_build.doit.engine import run_tasks  # a build with nothing to do does not load doit
 
+            if build.graph.manifest in open_rules:
+                build.prepare_manifest()
             misuse = run_tasks(build, longest_first(open_rules, build.graph), tasks, threads)
         if unknown:
             with contextlib.suppress(OSError):

@@ -4,14 +4,14 @@ import contextlib
 import os
 import shutil
 import signal
-import subprocess
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from rocdl_build.errors import Diagnostic
 from rocdl_build.executors import R, run, scratch
-from rocdl_build.executors.process import WorkerProcess, stop_all
+from rocdl_build.executors.crew import Crew
+from rocdl_build.executors.process import WorkerProcess
 from rocdl_build.executors.spares import Spares
 from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
 from rocdl_build.spec.formats import ToolchainTable
@@ -25,23 +25,22 @@ class LocalExecutor:
     def __init__(self, toolchain: Toolchain, size: int, spares: Spares | None = None, identity: str = "") -> None:
         """Workers come from `spares` and go back there, as long as the toolchain has this `identity`."""
         self._toolchain, self.size, self._spares, self._identity = toolchain, size, spares, identity
-        self._idle: list[WorkerProcess]
         self._reset()
-        self._idle += spares.take(toolchain, identity) if spares else []
+        if spares:
+            self._crew = spares.take(toolchain, identity)
 
     def _reset(self) -> None:
         self._pid = os.getpid()
         self._slots = threading.Semaphore(self.size)
         self._lock = threading.Lock()
-        self._idle = []
+        self._crew = Crew(self._toolchain)
         self._busy: dict[WorkerProcess, Job[Result]] = {}
         self._is_closed = False
 
     def warm_up(self) -> None:
-        """Starts every worker now, so that they load MLIR side by side."""
+        """Starts every worker now, so that MLIR loads while the caller does something else."""
         with self._lock:
-            while len(self._idle) + len(self._busy) < self.size:
-                self._idle.append(WorkerProcess(self._toolchain))
+            self._crew.fill(self.size - len(self._busy))
 
     def answer(self, job: Job[Result], timeout: float) -> Answer:
         if self._pid != os.getpid():
@@ -56,7 +55,7 @@ class LocalExecutor:
         with self._lock:
             if self._is_closed:
                 return _STOPPED
-            worker = self._idle.pop() if self._idle else WorkerProcess(self._toolchain)
+            worker = self._crew.hire()
             self._busy[worker] = job
         try:
             answer = worker.run(job, timeout)
@@ -67,7 +66,7 @@ class LocalExecutor:
             return _STOPPED if self._is_closed else failure
         with self._lock:
             del self._busy[worker]
-            self._idle.append(worker)
+            self._crew.idle.append(worker)
         return answer
 
     def drop(self, is_useless: Callable[[Job[Result]], bool]) -> None:
@@ -86,10 +85,11 @@ class LocalExecutor:
             for worker in self._busy:
                 worker.kill()
                 shutil.rmtree(worker.folder, ignore_errors=True)
+            crew, self._crew = self._crew, Crew(self._toolchain)
             if self._spares:
-                self._spares.give_back(self._idle, self._toolchain, self._identity)
-                self._idle = []
-            stop_all(self._idle)
+                self._spares.give_back(crew, self._toolchain, self._identity)
+            else:
+                crew.stop()
 
 
 def run_alone(job: Job[R], table: ToolchainTable, timeout: float) -> Reply[R]:
@@ -100,11 +100,8 @@ def run_alone(job: Job[R], table: ToolchainTable, timeout: float) -> Reply[R]:
 
 def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
     """Stops a worker that has died or, if there is a `timeout`, has run over it."""
-    if timeout is None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.process.wait(5)
+    status = worker.exit_status() if timeout is None else -signal.SIGKILL
     lines = [line.strip() for line in worker.stop().splitlines() if line.strip()]
-    status = worker.process.returncode
     if not worker.is_ready:
         message = f"the compiler did not start: {lines[-1] if lines else status}; try `rocdl-build doctor`"
         return Failure((Diagnostic("error", message),), cause="machine")

@@ -6,100 +6,97 @@ import select
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import msgspec
 
 from rocdl_build.executors import scratch
+from rocdl_build.executors.nursery import Nursery
 from rocdl_build.protocol import Answer, Job, Result
-from rocdl_build.spec import shipped
-from rocdl_build.spec.toolchain import Toolchain
 
 _START_SECONDS = 120
+_END_SECONDS = 5
 _ANSWERS: msgspec.msgpack.Decoder[Answer] = msgspec.msgpack.Decoder(Answer)
-# Only what Python needs to start. ROCM_PATH, LLD_VERSION, the locale and the like would change outputs.
-_INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
-
-
-def inherited_environment(toolchain: Toolchain) -> dict[str, str]:
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    bindings_root = toolchain.bindings_folder.rsplit("/", toolchain.bindings.count(".") + 1)[0]
-    given = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(":") if path]
-    # A site-packages folder is found anyway, and ahead of the standard library it could shadow that.
-    roots = [root for root in (str(shipped.PACKAGE.parent), bindings_root) if not root.endswith("-packages")]
-    fixed = {"LC_ALL": "C", "PYTHONUTF8": "1", "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
-    return environment | fixed | {"PYTHONPATH": ":".join([*roots, *given])}
 
 
 class WorkerProcess:
-    def __init__(self, toolchain: Toolchain, is_eager: bool = False) -> None:
-        """Until its first job comes, an eager one loads what the others load when a job needs it."""
-        self.folder, self.errors = scratch.make_folder()
-        theirs, self.lifeline = os.pipe()
-        self.is_ready = self._is_killed = False
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "rocdl_build.worker", str(theirs), msgspec.json.encode(toolchain), str(is_eager)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.errors,
-            bufsize=0,
-            cwd=self.folder,
-            env=inherited_environment(toolchain) | {"TMPDIR": self.folder},
-            pass_fds=[theirs],
-            start_new_session=True,
+    def __init__(self, nursery: Nursery) -> None:
+        self.folder, self._errors = scratch.make_folder()
+        self.is_ready = self._has_job = self._is_killed = False
+        # They tell why no worker came, if none does.
+        self._nursery_process, self._nursery_errors = nursery.process, os.dup(nursery.errors)
+        their_requests, self._requests = os.pipe()
+        self._answers, their_answers = os.pipe()
+        self._ending, their_ending = os.pipe()
+        # Both ends stay open here, so that `kill` reaches the linker too when the worker is gone.
+        self._their_lifeline, self._lifeline = os.pipe()
+        nursery.order_worker(
+            self.folder, [their_requests, their_answers, self._errors, self._their_lifeline, their_ending]
         )
-        os.close(theirs)
+        for descriptor in (their_requests, their_answers, their_ending):
+            os.close(descriptor)
 
     def is_usable(self) -> bool:
         """While it was idle, something may have killed it or cleaned TMPDIR."""
-        return not self._is_killed and self.process.poll() is None and os.path.exists(f"{self.folder}/stderr")
+        return not (self._is_killed or _can_read(self._ending, 0)) and os.path.exists(f"{self.folder}/stderr")
 
     def run(self, job: Job[Result], timeout: float) -> Answer:
         """Raises EOFError or BrokenPipeError if the process dies, and TimeoutError."""
-        assert self.process.stdin is not None
         if not self.is_ready:
             self._read(8, time.monotonic() + _START_SECONDS)
             self.is_ready = True
+        self._has_job = True
         payload = msgspec.msgpack.encode(job)
         message = memoryview(len(payload).to_bytes(8, "little") + payload)
         while message:
-            message = message[os.write(self.process.stdin.fileno(), message) :]
+            message = message[os.write(self._requests, message) :]
         deadline = time.monotonic() + timeout
         size = int.from_bytes(self._read(8, deadline), "little")
-        return _ANSWERS.decode(self._read(size, deadline))
+        answer = _ANSWERS.decode(self._read(size, deadline))
+        self._has_job = False
+        return answer
 
     def _read(self, size: int, deadline: float) -> bytearray:
-        assert self.process.stdout is not None
-        data, poller = bytearray(), select.poll()
-        poller.register(self.process.stdout, select.POLLIN)
+        data = bytearray()
         while len(data) < size:
-            if not poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+            if not _can_read(self._answers, deadline - time.monotonic()):
                 raise TimeoutError
-            if not (chunk := os.read(self.process.stdout.fileno(), min(size - len(data), 2**20))):
+            if not (chunk := os.read(self._answers, min(size - len(data), 2**20))):
                 raise EOFError
             data += chunk
         return data
 
     def kill(self) -> None:
-        self._is_killed = True
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        if not self._is_killed:
+            self._is_killed = True
+            os.write(self._lifeline, b"x")
+
+    def exit_status(self) -> int:
+        """Of one whose pipes have closed, as `subprocess` gives it."""
+        if reported := os.read(self._ending, 16):
+            return int(reported)
+        if not (self.is_ready or self._is_killed):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return self._nursery_process.wait(_END_SECONDS)
+        return -signal.SIGKILL  # nothing else ends the process that reports
 
     def stop(self) -> str:
         """Returns its last words."""
         self.kill()
-        with self.process:
-            output = os.pread(self.errors, 2**24, 0).decode("utf-8", "replace")
-        os.close(self.errors)
-        os.close(self.lifeline)
+        if self._has_job:
+            _can_read(self._ending, _END_SECONDS)  # until then it may write to its folder
+        words = os.pread(self._errors, 2**24, 0)
+        if not (words or self.is_ready):
+            words = os.pread(self._nursery_errors, 2**24, 0)
+        pipes = (self._requests, self._answers, self._ending, self._lifeline, self._their_lifeline)
+        for descriptor in (*pipes, self._errors, self._nursery_errors):
+            os.close(descriptor)
         shutil.rmtree(self.folder, ignore_errors=True)
-        return output
+        return words.decode("utf-8", "replace")
 
 
-def stop_all(workers: list[WorkerProcess]) -> None:
-    """Empties the list. They end side by side, since freeing a worker's memory takes the kernel a while."""
-    for worker in workers:
-        worker.kill()
-    while workers:
-        workers.pop().stop()
+def _can_read(descriptor: int, seconds: float) -> bool:
+    """Also if the other end is closed."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(max(seconds, 0) * 1000))

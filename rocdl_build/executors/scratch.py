@@ -20,7 +20,16 @@ def make_folder() -> tuple[str, int]:
         folder = tempfile.mkdtemp(prefix="rocdl-build-")
         return folder, os.open(f"{folder}/stderr", os.O_RDWR | os.O_CREAT | os.O_APPEND)
     except OSError as error:
-        raise ConfigError(f"cannot use the temporary folder: {error.strerror}; set TMPDIR to another one") from None
+        raise _refused(error) from None
+
+
+def make_file() -> int:
+    """It has no name."""
+    try:
+        with tempfile.TemporaryFile(buffering=0) as file:
+            return os.dup(file.fileno())
+    except OSError as error:
+        raise _refused(error) from None
 
 
 def check_space(failure: Failure) -> None:
@@ -33,6 +42,10 @@ def check_space(failure: Failure) -> None:
     has_no_inodes = status.f_files > 0 and status.f_favail < 4
     if is_full or has_no_inodes or any(words in str(item) for item in errors for words in _NO_SPACE):
         raise _unusable("is full")
+
+
+def _refused(error: OSError) -> ConfigError:
+    return ConfigError(f"cannot use the temporary folder: {error.strerror}; set TMPDIR to another one")
 
 
 def _unusable(cause: str) -> ConfigError:

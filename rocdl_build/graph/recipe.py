@@ -68,8 +68,10 @@ class Recipe(msgspec.Struct, Generic[R_co], frozen=True, kw_only=True):
             prints[name] = digest(encoded) if part.tell == "change" else encoded.decode()
         return prints
 
-    def key(self, toolchain: Digest) -> Digest:
-        keyed = [getattr(self, name) for name, part in _parts(type(self)).items() if part.in_key]
+    def key(self, toolchain: Digest, fingerprint: Fingerprint | None = None) -> Digest:
+        """A caller that has the recipe's fingerprint can save making it again."""
+        prints = fingerprint or self.fingerprint()
+        keyed = [prints[name] for name, part in _parts(type(self)).items() if part.in_key]
         return key_of([type(self).__name__, toolchain, keyed])
 
     def changes_since(self, old: Fingerprint) -> list[str]:

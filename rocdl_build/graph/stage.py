@@ -25,13 +25,14 @@ from rocdl_build.spec.step_files import StepFiles
 
 
 class StageRecipe(Recipe[Lowered], frozen=True):
-    not_parts = ("apart", "found")
+    not_parts = ("apart", "found", "actions")
 
     found: tuple[StepFiles, ...]
+    actions: tuple[Action, ...]
     # The steps have these two filled in. They are here so that `explain` can name what changed.
     options: Annotated[dict[str, Value], Part("{}", "values", in_key=False)]
     scripts: Annotated[dict[str, Digest], Part("{}", "changes", in_key=False)]
-    actions: Annotated[tuple[Action, ...], Part("the steps", only_alone=True)]
+    actions_key: Annotated[Digest, Part("the steps", only_alone=True)]
     step_files: Annotated[dict[str, Digest], Part("{}", "changes")]
     ir: Annotated[Digest, Part("its input")]
     binaries: Annotated[dict[str, Digest] | None, Part("a code object")]
@@ -108,9 +109,8 @@ class StageRule(Rule[Lowered]):
 
     def recipe(self, known: Known) -> StageRecipe:
         before = known.result(self.before)
-        actions, binaries, kernels = self.stage.actions, None, None
+        actions, binaries, kernels = self.stage.job_actions, None, None
         if self.back_end and self.stage.starts_with_back_end:
-            actions = actions[1:]
             binaries = {module: built.binary for module, built in self.back_end.compiled(known).items()}
         if self.is_before_back_end:
             kernels = tuple(name for names in known.result(self.source).survey.modules.values() for name in names)
@@ -120,6 +120,7 @@ class StageRule(Rule[Lowered]):
             options=self.stage.uses,
             scripts={action.what[0]: digest(action.script.encode()) for action in actions if action.script},
             actions=actions,
+            actions_key=self.stage.job_actions_key,
             step_files=step_files.digests(self.stage.files, known),
             ir=before.ir,
             binaries=binaries,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rocdl_build.digests import Digest, key_of
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.globs import matching
 from rocdl_build.plan.action import Action
@@ -47,6 +48,16 @@ class Stage:
     def reads_source(self) -> bool:
         """It is the one command that `frontend = "command"` gives the source to. The source's rule runs it."""
         return self.number == 0 and bool(self.actions)
+
+    @property
+    def job_actions(self) -> tuple[Action, ...]:
+        """All but the back end, which has jobs of its own."""
+        return self.actions[1:] if self.starts_with_back_end else self.actions
+
+    @functools.cached_property
+    def job_actions_key(self) -> Digest:
+        """Kept, since many kernels share a stage."""
+        return key_of(self.job_actions)
 
     def is_named(self, name: str) -> bool:
         return name.removesuffix(".mlir") in (self.name, self.label, str(self.number), f"{self.number:02}")

@@ -11,7 +11,7 @@ from rocdl_build.worker.ops import Op
 class Rewrite(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
     """A frozen value whose fields are its step's `with`."""
 
-    # It adds, moves and removes no op, so the IR need not be searched again for the next step's triggers.
+    # It leaves ops of the same names in each module, so the IR need not be searched again for the next step's triggers.
     keeps_ops: ClassVar[bool] = False
 
     def triggers(self) -> Sequence[str]:

@@ -14,6 +14,8 @@ _LIMITS = (
 
 
 class BlockSizeLimit(Rewrite, frozen=True):
+    keeps_ops = True
+
     threads: int
 
     def apply(self, module: Op) -> None:

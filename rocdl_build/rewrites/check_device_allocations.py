@@ -12,6 +12,8 @@ from rocdl_build.worker.ops import Op
 
 
 class CheckDeviceAllocations(Rewrite, frozen=True):
+    keeps_ops = True
+
     def triggers(self) -> Sequence[str]:
         return ("gpu.alloc",)
 

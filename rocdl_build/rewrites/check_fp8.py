@@ -14,6 +14,8 @@ from rocdl_build.worker.ops import Op
 
 
 class CheckFp8(Rewrite, frozen=True):
+    keeps_ops = True
+
     op_names: tuple[str, ...] = msgspec.field(name="ops")
     # The formats that the chip has.
     formats: tuple[str, ...]

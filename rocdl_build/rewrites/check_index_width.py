@@ -23,6 +23,8 @@ _WAY_OUT = "build with index-bitwidth = 64"
 
 
 class CheckIndexWidth(Rewrite, frozen=True):
+    keeps_ops = True
+
     bits: int
     # Passes that fold constants.
     folding: tuple[str, ...]

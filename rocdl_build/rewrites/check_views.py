@@ -12,6 +12,8 @@ from rocdl_build.worker.ops import Op
 
 
 class CheckViews(Rewrite, frozen=True):
+    keeps_ops = True
+
     index_bitwidth: int
     # The memory spaces whose addresses have 32 bits.
     on_chip: tuple[str, ...]

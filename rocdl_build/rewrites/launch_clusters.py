@@ -13,6 +13,8 @@ from rocdl_build.worker.ops import Op
 
 
 class LaunchClusters(Rewrite, frozen=True):
+    keeps_ops = True
+
     chip: str
 
     def triggers(self) -> Sequence[str]:

@@ -12,6 +12,8 @@ _SERIAL = "this loop runs serially on the CPU; if its iterations are independent
 
 
 class WarnOfCpuWork(Rewrite, frozen=True):
+    keeps_ops = True
+
     def apply(self, top: Op) -> None:
         functions = _host.functions(top)
         for function in functions:

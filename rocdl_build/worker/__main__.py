@@ -1,83 +1,79 @@
-"""A worker process: reads jobs from one pipe and writes answers to another, until its executor closes."""
+"""A nursery: loads MLIR once, and forks a worker for each request that comes over its socket."""
 
 import gc
 import os
 import resource
-import select
 import signal
+import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import msgspec
 
-from rocdl_build.protocol import AnyJob
 from rocdl_build.spec.toolchain import Toolchain
 from rocdl_build.worker import bindings, toolkit
 from rocdl_build.worker.lifeline import die_with_parent
 
-# A context never frees an attribute, and code objects are attributes.
-JOBS_PER_CONTEXT = 100
-# Python's default of 700 would spend much of a worker's start on looking for garbage among its imports.
+# Python's default of 700 would spend much of the start on looking for garbage among the imports.
 _OBJECTS_PER_COLLECTION = 50_000
-# Not 0, which is what a rewrite that ends its process would most likely give.
-_ANSWERED = 77
+_LONGEST_PATH = 4096
+# Those of executors.process.WorkerProcess.
+_DESCRIPTORS = 5
 
 
-def in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:
-    """Whatever the job changes goes with the fork. If the fork dies, this process dies in the same way."""
-    if (child := os.fork()) == 0:
-        try:
-            answer(job)
-            os._exit(_ANSWERED)
-        finally:
-            os._exit(1)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status < 0:
-        if -status != signal.SIGKILL:
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    if status != _ANSWERED:
-        os._exit(status)
-
-
-def serve(lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
-    die_with_parent(lifeline)
+def main(own_lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
+    die_with_parent(own_lifeline)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # Whatever a pass or rewrite prints must not land between our messages.
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)
-    toolkit.lay_out(toolchain)
     bindings.load(toolchain.bindings)
     if not toolchain.chosen.bindings:
         bindings.spare_op_classes()
-    from rocdl_build.worker import dispatch  # needs the bindings
+    from rocdl_build.worker import dispatch, serving  # they need the bindings
 
-    def send(payload: bytes) -> None:
-        answers.write(len(payload).to_bytes(8, "little") + payload)
-        answers.flush()
+    server = serving.Server()
+    if is_eager:
+        dispatch.prepare_for_builds()
+    gc.freeze()  # a collection in a fork would copy every page that has an object
 
-    def answer(job: AnyJob) -> None:
-        send(msgspec.msgpack.encode(dispatch.run_job(job, context)))
-
-    context, uses = dispatch.new_context(), 0
-    send(b"")
-    for _ in dispatch.prepare_for_builds() if is_eager else ():
-        if select.select([requests], [], [], 0)[0]:
-            break
-    while header := requests.read(8):
-        job: AnyJob = msgspec.msgpack.decode(requests.read(int.from_bytes(header, "little")), type=AnyJob)
-        dispatch.import_code_for(job)
+    def work(requests: int, answers: int) -> None:
+        toolkit.lay_out(toolchain)
+        if is_eager:
+            toolkit.start_linker_ahead()
         # Nothing is known of what other bindings leave behind.
-        if job.apart or toolchain.chosen.bindings:
-            in_a_fork(answer, job)
-            continue
-        answer(job)
-        if (uses := uses + 1) % JOBS_PER_CONTEXT == 0:
-            context = dispatch.new_context()
-            gc.collect()  # cycles of a few Python objects can hold on to the old one
+        server.serve(requests, answers, always_apart=bool(toolchain.chosen.bindings))
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    orders = socket.socket(fileno=0)
+    while True:
+        folder, descriptors, _, _ = socket.recv_fds(orders, _LONGEST_PATH, _DESCRIPTORS)
+        if not folder:
+            return
+        if os.fork() == 0:
+            os.close(own_lifeline)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), orders.detach())
+            keep(os.fsdecode(folder), descriptors, work)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
-serve(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain), sys.argv[3] == "True")
+def keep(folder: str, descriptors: Sequence[int], work: Callable[[int, int], None]) -> NoReturn:
+    """Becomes the worker's parent, which reports how it ended. The executor cannot wait for a process not its own."""
+    requests, answers, errors, lifeline, ending = descriptors
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.setsid()
+    os.dup2(errors, 2)
+    die_with_parent(lifeline)
+    os.chdir(folder)
+    os.environ["TMPDIR"] = sys.path[0] = folder
+    if (worker := os.fork()) == 0:
+        work(requests, answers)
+        os._exit(0)
+    os.write(ending, str(os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])).encode())
+    os.killpg(0, signal.SIGKILL)
+    raise AssertionError
+
+
+main(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain), sys.argv[3] == "True")

@@ -4,14 +4,13 @@ import contextlib
 import importlib
 import os
 import time
-from collections.abc import Iterator
 from types import ModuleType
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
 from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob
 from rocdl_build.spec import shipped
-from rocdl_build.worker import ops, steps, toolkit
+from rocdl_build.worker import ops, steps
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Failed, Log, Refusal
 
@@ -40,17 +39,14 @@ def import_code_for(job: AnyJob) -> None:
                 steps.conditions(action)
 
 
-def prepare_for_builds() -> Iterator[None]:
-    """Loads what most builds need, a little at a time. If something fails, so will a job, which reports it."""
+def prepare_for_builds() -> None:
+    """Loads what most builds need. If something fails, so will a job, which reports it."""
     rewrites = [f"rocdl_build.rewrites.{name.replace('-', '_')}" for name in shipped.rewrite_names()]
     jobs = [f"{__package__}.jobs.{name}" for name in ("parse", "stage", "codegen")]
     with contextlib.suppress(Exception):
         for name in (*jobs, *rewrites, "elftools.elf.elffile"):
-            yield
             importlib.import_module(name)
-        yield
         shipped.table("data/older-syntax")
-        toolkit.start_linker()
 
 
 def run_job(job: AnyJob, context: ir.Context) -> Answer:

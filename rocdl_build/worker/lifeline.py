@@ -1,4 +1,4 @@
-"""A pipe whose closing ends a process and all that it has started."""
+"""A pipe by which an executor ends a process and all that it has started."""
 
 import fcntl
 import os
@@ -7,7 +7,7 @@ import sys
 
 
 def die_with_parent(lifeline: int) -> None:
-    """Has the kernel kill this process group when the pipe closes, even in the middle of LLVM."""
+    """Has the kernel kill this process group when the pipe closes or is written to, even in the middle of LLVM."""
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)

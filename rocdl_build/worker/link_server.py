@@ -10,7 +10,7 @@ def serve(library: str) -> None:
     # Opened for both directions, so that neither pipe blocks on opening or ever reports its end.
     requests = os.fdopen(os.open("link.request", os.O_RDWR), "rb")
     statuses = os.open("link.status", os.O_RDWR)
-    print("ready", flush=True)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the end of its output says that it is ready
     while True:
         words = [b"lld", b"-flavor", b"gnu", b"--threads=1", *(line[:-1] for line in iter(requests.readline, b"\n"))]
         if (child := os.fork()) == 0:

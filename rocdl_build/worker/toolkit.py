@@ -21,6 +21,7 @@ exit "$status"
 """
 
 _library: Path | None = None
+_started_ahead: "subprocess.Popen[bytes] | None" = None
 
 
 def lay_out(toolchain: Toolchain) -> None:
@@ -44,14 +45,32 @@ def lay_out(toolchain: Toolchain) -> None:
     LINKER.chmod(0o755)
 
 
+def start_linker_ahead() -> None:
+    """Does not wait for it."""
+    global _started_ahead
+    if _library is not None:
+        _started_ahead = _new_link_server(_library)
+
+
 def start_linker() -> None:
-    if _library is None or _is_linker_running():
+    if _library is None:
         return
+    if _started_ahead is not None:
+        _wait_until_loaded(_started_ahead)
+    if not _is_linker_running():
+        _wait_until_loaded(_new_link_server(_library))
+        if not _is_linker_running():
+            raise OSError("the linker did not start; `rocdl-build doctor` checks the install")
+
+
+def _new_link_server(library: Path) -> "subprocess.Popen[bytes]":
     script = Path(__file__).with_name("link_server.py")
-    server = subprocess.Popen([sys.executable, "-I", "-S", script, _library], stdout=subprocess.PIPE)
+    return subprocess.Popen([sys.executable, "-I", "-S", script, library], stdout=subprocess.PIPE)
+
+
+def _wait_until_loaded(server: "subprocess.Popen[bytes]") -> None:
     assert server.stdout is not None
-    if not server.stdout.readline():
-        raise OSError("the linker did not start; `rocdl-build doctor` checks the install")
+    server.stdout.read()
 
 
 def _is_linker_running() -> bool:

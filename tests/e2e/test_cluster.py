@@ -45,8 +45,10 @@ def stalled_build(space, cluster, flag):
     space.project(more='pipeline = "p.toml"', k=scale())
     build = subprocess.Popen([*COMMAND, "build", "--cluster", cluster.address], stderr=subprocess.PIPE, text=True)
     wait_until(flag.exists)
-    # The session is that of our own worker process, whose parent is Dask's.
-    parent = int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{flag.read_text()}/status").read_text())[1])
+    # The session is that of our own worker, whose nursery is a child of Dask's.
+    parent = flag.read_text()
+    for _ in range(2):
+        parent = int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{parent}/status").read_text())[1])
     return build, next(worker for worker in cluster.workers if worker.pid == parent)
 
 

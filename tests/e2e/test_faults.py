@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -27,12 +28,25 @@ def start(space, command=(*COMMAND, "build"), **more):
 
 
 def processes_in(folder):
+    """Workers, their linkers and their nursery all have their standard error there."""
     found = []
-    for link in Path("/proc").glob("[0-9]*/cwd"):
+    for link in Path("/proc").glob("[0-9]*/fd/2"):
         with contextlib.suppress(OSError):
             if os.readlink(link).startswith(str(folder)):
                 found.append(link)
     return found
+
+
+@pytest.mark.parametrize("flags", [[], ["--kernel", "nope"], ["--nonsense"], ["-o", "elsewhere"], ["-j", "1"]])
+def test_a_worker_that_starts_early_for_nothing_leaves_nothing(space, tmp_path, flags):
+    (scratch := tmp_path / "scratch").mkdir()
+    space.project(k=scale()).build()
+    before = tree(space.out)
+    os.utime("kernels/k.mlir", (time.time() + 9,) * 2)
+    done = subprocess.run([*COMMAND, "build", *flags], env=os.environ | {"TMPDIR": str(scratch)}, capture_output=True)
+    assert done.returncode == (2 if {"nope", "--nonsense"} & set(flags) else 0) and b"Traceback" not in done.stderr
+    wait_until(lambda: not processes_in(scratch), 20)
+    assert not list(scratch.iterdir()) and tree(space.out) == before
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
@@ -44,7 +58,7 @@ def test_no_worker_outlives_its_build(space, tmp_path, how):
     space.project(more='pipeline = "p.toml"', k=scale())
     build = start(space, env=os.environ | {"TMPDIR": str(scratch)})
     wait_until((tmp_path / "hanging").exists)
-    assert len(processes_in(scratch)) >= 2  # a worker and its linker
+    assert len(processes_in(scratch)) >= 4  # the nursery, a worker, its keeper and its linker
     build.send_signal(how)
     assert "Traceback" not in build.communicate()[1] and build.returncode in (-how, 128 + how)
     wait_until(lambda: not processes_in(scratch), 20)

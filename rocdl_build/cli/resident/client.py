@@ -6,7 +6,7 @@ import sys
 
 from rocdl_build.cli.resident import wire
 
-_PROJECT_FILE = "rocdl-build.toml"
+PROJECT_FILE = "rocdl-build.toml"
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
@@ -16,7 +16,7 @@ def hand_over(arguments: list[str]) -> int | None:
         return None
     connection = _socket.socket(_socket.AF_UNIX)
     try:
-        _connect(connection, _project_folder(arguments))
+        _connect(connection, guess_project_folder(arguments))
         wire.send(connection, (wire.settings(), _request(arguments)))
         return _relay(connection)
     except (OSError, EOFError, ValueError):
@@ -28,8 +28,8 @@ def hand_over(arguments: list[str]) -> int | None:
         connection.close()
 
 
-def _project_folder(arguments: list[str]) -> str:
-    """Only a guess: the watch reads the arguments properly, and turns down a build of another project."""
+def guess_project_folder(arguments: list[str]) -> str:
+    """A watch reads the arguments properly, and turns down a build of another project."""
     given = None
     for word, following in zip(arguments, [*arguments[1:], ""], strict=True):
         if word in ("-C", "--project"):
@@ -40,7 +40,7 @@ def _project_folder(arguments: list[str]) -> str:
         path = os.path.expanduser(given)
         return path if os.path.isdir(path) else os.path.dirname(path) or "."
     folder = os.getcwd()
-    while folder != "/" and not os.path.isfile(f"{folder}/{_PROJECT_FILE}"):
+    while folder != "/" and not os.path.isfile(f"{folder}/{PROJECT_FILE}"):
         folder = os.path.dirname(folder)
     return folder
 

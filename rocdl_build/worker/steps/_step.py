@@ -19,7 +19,7 @@ class Step:
 
     @property
     def keeps_ops(self) -> bool:
-        """Whether it is sure to add, move and remove no op."""
+        """Whether it is sure to leave ops of the same names in each module."""
         return False
 
     def triggers(self) -> Sequence[str]:
