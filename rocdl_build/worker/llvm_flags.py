@@ -33,6 +33,10 @@ def warn_of_idle_settings(module: Op, options: Mapping[str, str], log: Log) -> N
             if "denormal_fpenv" not in kernel.attributes:
                 message = "the target's `daz` does not change the kernel's mode; in rocdl, denormals = \"flush\" does"
                 log.add(Diagnostic("warning", message, f"@{ops.symbol(kernel)}"))
+    for function in ops.children(module, "llvm.func"):
+        for name, instead in shipped.mlir_facts()["ignored-function-attributes"].items():
+            if f'["{name}",' in str(ops.attributes(function).get("passthrough")):
+                log.add(Diagnostic("warning", f"LLVM ignores '{name}'; use {instead}", f"@{ops.symbol(function)}"))
 
 
 def caps_on_waves(module: Op) -> dict[str, int]:

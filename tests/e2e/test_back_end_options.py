@@ -171,6 +171,14 @@ def test_daz_alone_says_that_it_does_not_act(space):
     assert "warning" not in space.build("--set", "denormals=flush").err
 
 
+@pytest.mark.parametrize("name", ["denormal-fp-math", "denormal-fp-math-f32"])
+def test_an_older_spelling_of_the_mode_says_that_it_does_not_act(space, name):
+    marks = f'gpu.kernel, rocdl.kernel, passthrough = [["{name}", "preserve-sign,preserve-sign"]]'
+    source = f"gpu.module @kernels {{\nllvm.func @main() attributes {{{marks}}} {{ llvm.return }}\n}}"
+    assert f"k.mlir:2:1: warning: LLVM ignores '{name}'; use" in space.project(["gfx942"], k=source).build().err
+    assert "float_denorm_mode_32 3" in descriptor(space.hsaco("gfx942"))
+
+
 def test_fast_math_in_a_matrix(space):
     space.project(["gfx942"], '[kernel.k]\nmatrix.fast-math = [false, true, "contract", "nnan,ninf"]', k=SUM_OF_PRODUCT)
     space.build()
