@@ -23,6 +23,9 @@ NORMALISED = "00-input.mlir"
 # Matches the result of `library_place`.
 LIBRARY = re.compile(r"<library-(\d+)>")
 
+# In a worker's folder: the number of its process group.
+GROUP_FILE = "group"
+
 # The option that holds LLVM's flags.
 LLVM_FLAGS = "rocdl-cmd-options"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from rocdl_build.errors import Diagnostic
 from rocdl_build.executors import R, run, scratch
 from rocdl_build.executors.crew import Crew
-from rocdl_build.executors.process import WorkerProcess
+from rocdl_build.executors.process import WorkerProcess, most_workers
 from rocdl_build.executors.spares import Spares
 from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
 from rocdl_build.spec.formats import ToolchainTable
@@ -24,7 +24,8 @@ _STOPPED = Failure((Diagnostic("error", "the build was stopped"),), cause="machi
 class LocalExecutor:
     def __init__(self, toolchain: Toolchain, size: int, spares: Spares | None = None, identity: str = "") -> None:
         """Workers come from `spares` and go back there, as long as the toolchain has this `identity`."""
-        self._toolchain, self.size, self._spares, self._identity = toolchain, size, spares, identity
+        self._toolchain, self._spares, self._identity = toolchain, spares, identity
+        self.size = min(size, most_workers())
         self._reset()
         if spares:
             self._crew = spares.take(toolchain, identity)
@@ -37,6 +38,13 @@ class LocalExecutor:
         self._busy: dict[WorkerProcess, Job[Result]] = {}
         self._is_closed = False
 
+    def _start_over_in_fork(self) -> None:
+        """doit has forked, and the workers so far are its parent's. Such a fork ends without running `atexit`."""
+        from multiprocessing.util import Finalize
+
+        self._reset()
+        Finalize(None, self.close, exitpriority=0)
+
     def warm_up(self) -> None:
         """Starts every worker now, so that MLIR loads while the caller does something else."""
         with self._lock:
@@ -44,7 +52,7 @@ class LocalExecutor:
 
     def answer(self, job: Job[Result], timeout: float) -> Answer:
         if self._pid != os.getpid():
-            self._reset()  # doit has forked, and the workers so far are its parent's
+            self._start_over_in_fork()
         with self._slots:
             answer = self._ask_a_worker(job, timeout)
         if isinstance(answer, Failure):
@@ -102,8 +110,9 @@ def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
     """Stops a worker that has died or, if there is a `timeout`, has run over it."""
     status = worker.exit_status() if timeout is None else -signal.SIGKILL
     lines = [line.strip() for line in worker.stop().splitlines() if line.strip()]
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     if not worker.is_ready:
-        message = f"the compiler did not start: {lines[-1] if lines else status}; try `rocdl-build doctor`"
+        message = f"the compiler did not start: {lines[-1] if lines else how}; try `rocdl-build doctor`"
         return Failure((Diagnostic("error", message),), cause="machine")
     # LLVM's earlier warnings are not what stopped it.
     lines = [line for line in lines if not line.startswith("warning:")] or lines
@@ -112,7 +121,6 @@ def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:
     if timeout is not None:
         message = f"the compiler ran over the time limit of {timeout:g} s (build.timeout)"
     else:
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         message = f"the compiler crashed ({how})" + (f": {lines[0][:300]}" if lines else "")
     notes = tuple(line[:200] for line in lines[1:3])
     return Failure((Diagnostic("error", message, symbol_place("\n".join(lines)), notes=notes),), cause="crash")

@@ -2,21 +2,32 @@
 
 import contextlib
 import os
+import resource
 import select
 import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import msgspec
 
 from rocdl_build.executors import scratch
 from rocdl_build.executors.nursery import Nursery
-from rocdl_build.protocol import Answer, Job, Result
+from rocdl_build.protocol import GROUP_FILE, Answer, Job, Result
 
 _START_SECONDS = 120
 _END_SECONDS = 5
 _ANSWERS: msgspec.msgpack.Decoder[Answer] = msgspec.msgpack.Decoder(Answer)
+# A worker's own, and those of the files that its threads read and write.
+_DESCRIPTORS_PER_WORKER = 12
+_OTHER_DESCRIPTORS = 32
+
+
+def most_workers() -> int:
+    """As many as `ulimit -n` leaves room for."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max((limit - _OTHER_DESCRIPTORS) // _DESCRIPTORS_PER_WORKER, 1)
 
 
 class WorkerProcess:
@@ -91,8 +102,16 @@ class WorkerProcess:
         pipes = (self._requests, self._answers, self._ending, self._lifeline, self._their_lifeline)
         for descriptor in (*pipes, self._errors, self._nursery_errors):
             os.close(descriptor)
+        self._reap()
         shutil.rmtree(self.folder, ignore_errors=True)
         return words.decode("utf-8", "replace")
+
+    def _reap(self) -> None:
+        """Orphans become ours if we are process 1, as in a container. Otherwise there is nothing to wait for."""
+        with contextlib.suppress(OSError, ValueError):
+            group = int(Path(self.folder, GROUP_FILE).read_text())
+            while True:
+                os.waitpid(-group, 0)
 
 
 def _can_read(descriptor: int, seconds: float) -> bool:

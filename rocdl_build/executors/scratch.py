@@ -17,7 +17,9 @@ def make_folder() -> tuple[str, int]:
     try:
         if os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOEXEC:
             raise _unusable("is mounted noexec, and the linker is started from it")
-        folder = tempfile.mkdtemp(prefix="rocdl-build-")
+        if "\n" in tempfile.gettempdir():
+            raise _unusable("has a line break in its name, which the linker cannot be given")
+        folder = os.path.abspath(tempfile.mkdtemp(prefix="rocdl-build-"))
         return folder, os.open(f"{folder}/stderr", os.O_RDWR | os.O_CREAT | os.O_APPEND)
     except OSError as error:
         raise _refused(error) from None

@@ -7,10 +7,12 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 
+from rocdl_build.protocol import GROUP_FILE
 from rocdl_build.spec.toolchain import Toolchain
 from rocdl_build.worker import bindings, toolkit
 from rocdl_build.worker.lifeline import die_with_parent
@@ -67,6 +69,7 @@ def keep(folder: str, descriptors: Sequence[int], work: Callable[[int, int], Non
     os.dup2(errors, 2)
     die_with_parent(lifeline)
     os.chdir(folder)
+    Path(GROUP_FILE).write_text(str(os.getpgrp()))
     os.environ["TMPDIR"] = sys.path[0] = folder
     if (worker := os.fork()) == 0:
         work(requests, answers)

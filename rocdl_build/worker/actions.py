@@ -42,7 +42,9 @@ def run_actions(
         is_shielded = step.is_local and bool(conditions) and not action.nest
         idle = [module for module in ops.children(top, _GPU_MODULE) if module not in parts] if is_shielded else []
         shown = printing.kept(action.name, log) if action.is_users else contextlib.nullcontext()
-        with _left_as_they_are(top, idle), warning.sent_to(log), shown, copies.among(step.surroundings.copies):
+        files = step.surroundings.copies
+        folder = copies.among(files) if files or step.can_write_files else contextlib.nullcontext()
+        with _left_as_they_are(top, idle), warning.sent_to(log), shown, folder:
             for op in anchors:
                 step.apply(op)
         log.stop_on_error()

@@ -22,9 +22,6 @@ def lay_out(scratch: Path, files: Mapping[str, bytes]) -> Path:
 @contextlib.contextmanager
 def among(files: Mapping[str, bytes]) -> Iterator[None]:
     """Works in a folder that has only these files, so that a step cannot read one that is not in its key."""
-    if not files:
-        yield
-        return
     home, search_path = os.getcwd(), list(sys.path)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()

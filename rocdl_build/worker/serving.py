@@ -1,6 +1,7 @@
 """A worker's loop: reads jobs from one pipe and writes answers to another, until its executor closes."""
 
 import gc
+import mmap
 import os
 import signal
 from collections.abc import Callable
@@ -9,11 +10,10 @@ import msgspec
 
 from rocdl_build.protocol import AnyJob
 from rocdl_build.worker import dispatch
+from rocdl_build.worker.forks import forks_end_here
 
 # A context never frees an attribute, and code objects are attributes.
 JOBS_PER_CONTEXT = 100
-# Not 0, which is what a rewrite that ends its process would most likely give.
-_ANSWERED = 77
 
 
 class Server:
@@ -31,7 +31,9 @@ class Server:
             answers.flush()
 
         def answer(job: AnyJob) -> None:
-            send(msgspec.msgpack.encode(dispatch.run_job(job, self._context)))
+            with forks_end_here():
+                reply = dispatch.run_job(job, self._context)
+            send(msgspec.msgpack.encode(reply))
 
         send(b"")
         uses = 0
@@ -49,16 +51,19 @@ class Server:
 
 def _in_a_fork(answer: Callable[[AnyJob], None], job: AnyJob) -> None:
     """Whatever the job changes goes with the fork. If the fork dies, this process dies in the same way."""
-    if (child := os.fork()) == 0:
-        try:
-            answer(job)
-            os._exit(_ANSWERED)
-        finally:
-            os._exit(1)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    # Its exit status cannot say so, since a rewrite can end the process with any.
+    with mmap.mmap(-1, 1) as has_answered:
+        if (child := os.fork()) == 0:
+            try:
+                answer(job)
+                has_answered[0] = True
+            finally:
+                os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if has_answered[0]:
+            return
     if status < 0:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
-    if status != _ANSWERED:
-        os._exit(status)
+    os._exit(status)

@@ -16,6 +16,8 @@ class Step:
     surroundings: Surroundings = field(default_factory=Surroundings)
     # It lowers or tidies ops where they stand, so that a gpu module with none of its `needs` can be kept from it.
     is_local: ClassVar[bool] = False
+    # So it needs a folder of its own even without `inputs`, or a later job would find them.
+    can_write_files: ClassVar[bool] = False
 
     @property
     def keeps_ops(self) -> bool:

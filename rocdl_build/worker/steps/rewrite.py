@@ -12,9 +12,10 @@ from typing import Any
 from rocdl_build import rewrites
 from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Problem
-from rocdl_build.worker import bindings
+from rocdl_build.worker import bindings, copies
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, Refusal
+from rocdl_build.worker.forks import forks_end_here
 from rocdl_build.worker.ops import Op
 from rocdl_build.worker.steps._step import Step
 
@@ -46,13 +47,15 @@ class ShippedRewrite(Step):
 
 
 class UsersRewrite(Step):
+    can_write_files = True
+
     def apply(self, op: Op) -> None:
         try:
-            with op.location:
+            with op.location, forks_end_here():
                 self._function()(op, copy.deepcopy(self.action.options))
         except (Refusal, ir.MLIRError):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise Refusal(op, f"step '{self.action.name}' raised {self._describe(error)}") from None
         op.verify()
 
@@ -62,8 +65,9 @@ class UsersRewrite(Step):
                 # It may import them, and they are not here: a doit task can write them later.
                 compile(self.action.script, self._file, "exec")
             else:
-                self._function()
-        except (Exception, SystemExit) as error:
+                with copies.among({}), forks_end_here():
+                    self._function()
+        except BaseException as error:
             return Problem("rewrite", self._describe(error))
         return None
 

@@ -17,6 +17,7 @@ import msgspec
 
 from rocdl_build.errors import Bug, ConfigError, Diagnostic
 from rocdl_build.protocol import TestJob
+from rocdl_build.worker.forks import forks_end_here
 from rocdl_build.worker.lifeline import die_with_parent
 
 Test = Callable[[], list[Diagnostic]]
@@ -84,7 +85,8 @@ def _serve(test: Test, output: Path, stack: Path, answer: Path) -> None:
     sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1, errors="backslashreplace")
     faulthandler.enable(os.open(stack, os.O_WRONLY), all_threads=False)
     try:
-        findings = test()
+        with forks_end_here():
+            findings = test()
     except ConfigError as error:
         findings = [error.diagnostic]
     except Exception as error:
