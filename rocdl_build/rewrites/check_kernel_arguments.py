@@ -23,6 +23,8 @@ class CheckKernelArguments(Rewrite, frozen=True):
     # Globs of the types that point into the host's own state.
     host_types: tuple[str, ...]
     bare_pointers: bool
+    # Attributes that change how an argument is passed, and that the lowering of a gpu.func drops.
+    dropped_attributes: tuple[str, ...] = ()
 
     def triggers(self) -> Sequence[str]:
         return ("gpu.launch_func", "gpu.func")
@@ -42,6 +44,15 @@ class CheckKernelArguments(Rewrite, frozen=True):
                 for number, argument in enumerate(ops.body(kernel).arguments):
                     if isinstance(argument.type, ir.UnrankedMemRefType) and flow.users(argument):
                         raise Refusal(kernel, f"a kernel cannot take {argument.type} as argument {number}: {_UNRANKED}")
+                self._check_attributes(kernel)
+
+    def _check_attributes(self, kernel: Op) -> None:
+        given = ir.ArrayAttr(kernel.attributes["arg_attrs"]) if "arg_attrs" in kernel.attributes else ()
+        for number, attributes in enumerate(given):
+            for name in self.dropped_attributes:
+                if name in ir.DictAttr(attributes):
+                    way_out = "pass the value itself, or write the kernel as an llvm.func"
+                    raise Refusal(kernel, f"MLIR drops the `{name}` of argument {number} from a gpu.func; {way_out}")
 
     def _check_signature(self, launch: Launch, kernel: Op) -> None:
         """MLIR compares a launch only with a gpu.func."""

@@ -18,7 +18,7 @@ from rocdl_build.worker.warning import warn
 # The index of each loop, by its number.
 _Point = Mapping[int, Value]
 _SERIAL_REDUCTION = (
-    "each result of this reduction is made serially, by one thread; "
+    "each result of this reduction is made serially, by one thread that rounds as the body does; "
     "threads can share only a sum, product, minimum, maximum or bitwise op of plain numbers"
 )
 

@@ -106,6 +106,8 @@ def _struct(fields: Sequence[Element], value: object) -> bytes:
 def _scalar(kind: Element, value: object) -> bytes:
     if kind.lanes:
         vector = _array(value)
+        if kind.is_index and vector.dtype == np.int64:
+            vector = _narrowed(Packed(), vector, kind)
         _check_dtype(vector, kind)
         if vector.shape != kind.lanes:
             raise _Mismatch(f"the array has the shape {vector.shape}")

@@ -89,7 +89,7 @@ def parse_kind(text: str, index_bits: int = 64, packs_sub_byte: bool = False) ->
         return _element(text, index_bits)
     element = _element(shaped.element, index_bits)
     if shaped.has_affine_layout:
-        raise UnsupportedType(f"the layout of {text} is not strided")
+        raise UnsupportedType("an array cannot be matched to an affine_map; spell the layout as strided<…>")
     if "fat_raw_buffer" in shaped.rest:
         raise UnsupportedType("a buffer resource cannot be made from an array; cast a plain memref in the kernel")
     is_packed = packs_sub_byte and not element.lanes and element.width < 8
@@ -116,7 +116,8 @@ def _element(text: str, index_bits: int) -> Element:
         return Element(np.dtype(_COMPLEX[text]))
     if (dtype := float_dtype(text)) is not None:
         return Element(dtype)
-    raise UnsupportedType(f"no NumPy value stands for {text}")
+    hint = "; a packed struct of scalars takes a tuple" if text.startswith("!llvm.struct") else ""
+    raise UnsupportedType(f"no NumPy value stands for {text}{hint}")
 
 
 def _integer_dtype(bits: int, is_unsigned: bool) -> np.dtype[Any]:

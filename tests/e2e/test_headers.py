@@ -209,6 +209,42 @@ def test_vectors_come_as_their_lanes_and_a_byref_as_its_bytes(built, space, hip)
     assert run_program(built, space, hip, C, program) == [wanted.hex(), "11 22"]
 
 
+@pytest.mark.parametrize("compiler", [C, ["g++", "-xc++"]], ids=["c", "c++"])
+def test_a_view_that_reaches_past_a_narrow_index_is_refused(built, space, hip, compiler):
+    hip.install(APPLICATION_KERNELS)
+    program = """#include <hip/hip_runtime_api.h>
+    #include "shapes.index-bitwidth-32/kernels.h"
+    static int is_refused(int64_t rows, int64_t stride, int64_t offset) {
+      const float lanes[] = {0, 0, 0};
+      return hipErrorInvalidValue == shapes_index_bitwidth_32_kernels_shapes_launch(
+          1, 1, 1, 1, 1, 1, 0, NULL, NULL, 1, 1, NULL, rows, stride, offset, 0, 0, lanes, 0);
+    }
+    int main(void) {
+      const int64_t half = 1 << 30;
+      assert(is_refused(3, half - 3, 0) && !is_refused(3, half - 4, 1) && is_refused(3, half - 4, 2));
+      assert(is_refused(3, -half, -1) && !is_refused(3, -half, 0) && !is_refused(0, half, 2 * half - 1));
+      return 0;
+    }"""
+    run_program(built, space, hip, compiler, program)
+
+
+@pytest.mark.parametrize("function", ["gpu.func @k(%s) kernel { gpu.return }", "func.func @k(%s) attributes {gpu.kernel} { return }"])  # fmt: skip
+def test_a_byref_that_mlir_would_drop_is_refused(space, function):
+    source = "gpu.module @m {\n" + function % "%n: i32, %p: !llvm.ptr<4> {llvm.byref = i64}" + "\n}"
+    said = space.project(["gfx942"], k=source).build(status=1).err
+    assert "k.mlir:2:1: error: MLIR drops the `llvm.byref` of argument 1" in said
+
+
+def test_python_takes_the_lanes_of_a_narrow_index_as_int64(built, hip, capfd):
+    hip.install(APPLICATION_KERNELS)
+    kernels = load_kernels(built.out, "shapes.index-bitwidth-32", on="gpu")
+    others = [np.zeros((2, 3), "f"), np.zeros(3, np.uint32), np.zeros(8, np.uint8), np.zeros(16, bool)]
+    kernels.launch("bytes", *others, np.array([-1, 2, 3], np.int64))
+    assert capfd.readouterr().out.strip().endswith(struct.pack("<3i4x", -1, 2, 3).hex())
+    with pytest.raises(ConfigError, match="do not fit in an index of 32 bits"):
+        kernels.launch("bytes", *others, np.array([0, 0, 2**31], np.int64))
+
+
 def test_python_passes_a_byref_as_its_bytes_and_refuses_what_an_index_cannot_hold(built, hip, capfd):
     hip.install(APPLICATION_KERNELS)
     kernels = load_kernels(built.out, "shapes.index-bitwidth-32", on="gpu")

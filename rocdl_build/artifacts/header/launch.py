@@ -186,9 +186,18 @@ class _Call:
             strides = [self._product(sizes[axis + 1 :], fields[2]) for axis in range(len(sizes))]
         else:
             strides = [given(stride, f"stride{axis}") for axis, stride in enumerate(kind.strides)]
-        for field, value in zip(fields[2:], [given(kind.offset, "offset"), *sizes, *strides], strict=True):
+        offset = given(kind.offset, "offset")
+        if kind.strides is not None and fields[2].c_type != _INDEX:
+            self._require_positions(offset, sizes, strides, fields[2])
+        for field, value in zip(fields[2:], [offset, *sizes, *strides], strict=True):
             self._set_index(field, value)
         return ", ".join(parameters)
+
+    def _require_positions(self, offset: str, sizes: Sequence[str], strides: Sequence[str], index: Field) -> None:
+        """The kernel works out an element's position in its narrow index."""
+        axes = ", ".join(f"{size}, {stride}" for size, stride in zip(sizes, strides, strict=True))
+        fits = f"{self.helpers}_fits({offset}, {len(sizes)}, rocdl_axes, {index.slot.size * 8})"
+        self.statements.append(f"do {{ const int64_t rocdl_axes[] = {{{axes}}}; if (!{fits}) {_REFUSE}; }} while (0)")
 
     def _product(self, factors: Sequence[str], index: Field) -> str:
         """It is negative if a factor is, or if it is too large for the index."""
