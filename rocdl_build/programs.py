@@ -10,9 +10,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from rocdl_build import limits
 from rocdl_build.files import located
@@ -25,8 +26,7 @@ _SHOWN_LINES = 40
 _SHOWN_WIDTH = 400
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(msgspec.Struct, frozen=True):
     output: bytes
     error_output: str
     # Empty if it succeeded. Otherwise it goes after the program's name: "exited with status 3".

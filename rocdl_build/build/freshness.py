@@ -1,7 +1,8 @@
 """Whether a rule has to run, and why. The build and `explain` both ask here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.inputs import Inputs
@@ -14,8 +15,7 @@ from rocdl_build.graph.rule import AnyRule
 _NEW = "it has no earlier result"
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(msgspec.Struct, frozen=True):
     """A build folder, as doit's saved state describes it."""
 
     # Why each rule would run, spawned ones too. Those that are up to date have no reasons.
@@ -26,8 +26,7 @@ class Standing:
     owners: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Freshness:
+class Freshness(msgspec.Struct, frozen=True):
     folder: BuildFolder
     toolchain: Digest
     # Set when results are to be uploaded, so that naming a new remote cache reruns the tasks and fills it.

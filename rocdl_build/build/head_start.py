@@ -1,9 +1,10 @@
 """Starts workers ahead of a build that will most likely need them. A wrong guess costs only time."""
 
 import contextlib
-import dataclasses
 import os
 from collections.abc import Iterator
+
+import msgspec
 
 from rocdl_build.artifacts.layout import TASKS_FILE
 from rocdl_build.build.services import RunOptions
@@ -26,7 +27,7 @@ def head_start(project: ProjectSpec, options: RunOptions) -> Iterator[RunOptions
     with contextlib.closing(options.spares or Spares()) as spares:
         with contextlib.suppress(ConfigError):  # the build reports it, if it does need a worker
             spares.fill(project.toolchain, "", workers_for_an_edit(options))
-        yield dataclasses.replace(options, spares=spares)
+        yield msgspec.structs.replace(options, spares=spares)
 
 
 def workers_for_an_edit(options: RunOptions) -> int:

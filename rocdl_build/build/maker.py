@@ -4,8 +4,9 @@ import collections
 import functools
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, cast
+
+import msgspec
 
 from rocdl_build.build.outcomes import Outcome, Outcomes
 from rocdl_build.build.services import Services
@@ -122,8 +123,7 @@ class Maker:
             raise RuleFailed(diagnostics, error.job) from None
 
 
-@dataclass(frozen=True)
-class _Tools:
+class _Tools(msgspec.Struct, frozen=True):
     maker: Maker
     rule: AnyRule
 

@@ -3,9 +3,9 @@
 It holds no belief about the user's files. Each build reads them again, and so needs no file watcher to be right.
 """
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.artifacts.manifest import KernelRecord
 from rocdl_build.build.folder import BuildFolder
@@ -18,13 +18,10 @@ from rocdl_build.stamps import StampedDigests
 
 Signature = list[object]
 # The plans stand for the layers, the writer's recipe for the generator, and the further sources for the others.
-_KERNEL_FIELDS = [
-    each.name for each in dataclasses.fields(Kernel) if each.name not in ("layers", "generator", "others")
-]
+_KERNEL_FIELDS = [name for name in Kernel.__struct_fields__ if name not in ("layers", "generator", "others")]
 
 
-@dataclass(frozen=True, eq=False)
-class Settled:
+class Settled(msgspec.Struct, frozen=True, eq=False):
     """A kernel whose rules all succeeded."""
 
     signature: Signature

@@ -1,6 +1,6 @@
 """Runs one step, or one group, on a source: for whoever writes or tests a step."""
 
-import dataclasses
+import msgspec
 
 from rocdl_build.build.inputs import Inputs
 from rocdl_build.build.maker import Maker
@@ -9,6 +9,7 @@ from rocdl_build.build.planning import check_steps, plan_graph
 from rocdl_build.build.services import Services
 from rocdl_build.errors import ConfigError, Diagnostic, unknown
 from rocdl_build.graph.kernel import TargetRules
+from rocdl_build.graph.source import SourceRule
 from rocdl_build.graph.stage import StageRule
 from rocdl_build.plan.action import Action
 from rocdl_build.plan.stages import Stage
@@ -27,7 +28,9 @@ def run_one_step(project: ProjectSpec, name: str, services: Services) -> tuple[b
     reading = target.source.reading
     if reading and reading.actions[0].name not in names:
         reading = None
-    source = dataclasses.replace(target.source, keep_targets=True, reading=reading)
+    fields = msgspec.structs.asdict(target.source)
+    fields.update(keep_targets=True, reading=reading)
+    source = SourceRule(**fields)
     later = tuple(action for action in actions if not (reading and action in reading.actions))
     files = tuple(files for rule in target.stages for files in rule.stage.files if files.step.name in names)
     stage = Stage(1, "step", later, False, uses={}, starts_with_back_end=False, is_shipped=is_shipped, files=files)

@@ -1,7 +1,8 @@
 """Which part of a project a build is for."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.digests import key_of
 from rocdl_build.errors import ConfigError, unknown
@@ -17,8 +18,7 @@ from rocdl_build.spec.origin import flag
 from rocdl_build.spec.project import ProjectSpec
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(msgspec.Struct, frozen=True):
     kernels: Sequence[str] = ()
     chips: Sequence[str] = ()
     shard: tuple[int, int] | None = None

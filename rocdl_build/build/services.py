@@ -4,9 +4,10 @@ import contextlib
 import os
 import tempfile
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from rocdl_build import executors
 from rocdl_build.cache.identity import toolchain_identity
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
     from rocdl_build.executors.spares import Spares
 
 
-@dataclass(frozen=True)
-class RunOptions:
+class RunOptions(msgspec.Struct, frozen=True):
     """How to build. Of these only `dump_passes` changes what is written, and it only adds files."""
 
     jobs: int | None = None

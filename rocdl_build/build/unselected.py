@@ -6,7 +6,6 @@ Such a kernel keeps its entry in the last manifest if the settings, its inputs a
 import contextlib
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -40,8 +39,7 @@ class Basis(msgspec.Struct, frozen=True):
         write_atomically(folder.state / _FILE, msgspec.json.encode(self), folder.state / "partial" / _FILE)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     record: KernelRecord | msgspec.Raw
     outputs: dict[str, Digest]
     is_complete: bool

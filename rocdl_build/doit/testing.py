@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Collection
-from dataclasses import replace
+
+import msgspec
 
 from rocdl_build.build.result import BuildResult, Listener
 from rocdl_build.build.run import Build
@@ -25,7 +26,7 @@ def run_tests(
 def run_tests_of(build: Build, selection: Selection, on: str) -> tuple[BuildResult, list[TestResult]]:
     """Raises ConfigError."""
     # One shard may have nothing to run, so it is the whole selection that must.
-    of_all_shards = replace(selection, shard=None).tests(build.graph, on)
+    of_all_shards = msgspec.structs.replace(selection, shard=None).tests(build.graph, on)
     if not build.project.tests:
         raise ConfigError('the project has no tests; add a [test.KERNEL] with check = "checks.py:function"')
     if not of_all_shards:

@@ -1,7 +1,6 @@
 """The rules that run LLVM's back end: one for each gpu module and target."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -77,8 +76,7 @@ def _with_way_out(error: JobFailed) -> JobFailed:
     return JobFailed(Failure(diagnostics, error.failure.cause), error.job)
 
 
-@dataclass(frozen=True, eq=False)
-class BackEnd:
+class BackEnd(msgspec.Struct, frozen=True, eq=False):
     """One target's use of the back end."""
 
     source: SourceRule
@@ -88,7 +86,7 @@ class BackEnd:
     stage: Stage
     plan: TargetPlan
     # By the gpu modules' names. They are asked for many times.
-    _codegen_rules: dict[tuple[str, ...], list["ModuleRule[Compiled]"]] = field(default_factory=dict, repr=False)
+    _codegen_rules: dict[tuple[str, ...], list["ModuleRule[Compiled]"]] = {}
 
     @property
     def folder(self) -> str:
@@ -158,8 +156,7 @@ class BackEnd:
                     yield from self.by_symbol(module, [finding], known)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ModuleRule(Rule[R]):
+class ModuleRule(Rule[R], frozen=True, eq=False, kw_only=True):
     """A rule that gives one gpu module to the back end."""
 
     back_end: BackEnd
@@ -202,6 +199,6 @@ class ModuleRule(Rule[R]):
         return self.back_end.folder, self.module
 
 
-class CodegenRule(ModuleRule[Compiled]):
+class CodegenRule(ModuleRule[Compiled], frozen=True):
     def recipe(self, known: Known) -> ModuleRecipe[Compiled]:
         return self.module_recipe(CodegenRecipe, known)

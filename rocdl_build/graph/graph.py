@@ -1,7 +1,8 @@
 """All of a project's rules."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.graph.kernel import KernelRules, TargetRules
 from rocdl_build.graph.manifest import ManifestRule
@@ -10,8 +11,7 @@ from rocdl_build.graph.test import TestRule
 from rocdl_build.spec.project import ProjectSpec
 
 
-@dataclass(frozen=True, eq=False)
-class Graph:
+class Graph(msgspec.Struct, frozen=True, eq=False):
     kernels: dict[str, KernelRules]
     by_kernel: dict[str, tuple[AnyRule, ...]]
     manifest: ManifestRule

@@ -1,8 +1,9 @@
 """Turns one kernel's plans into rules, from its source to its code objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.graph.codegen import BackEnd
 from rocdl_build.graph.rule import Known, task_name
@@ -18,8 +19,7 @@ from rocdl_build.spec.kernel import Kernel
 from rocdl_build.spec.project import ProjectSpec
 
 
-@dataclass(frozen=True, eq=False)
-class TargetRules:
+class TargetRules(msgspec.Struct, frozen=True, eq=False):
     """One kernel for one target."""
 
     kernel: Kernel
@@ -50,8 +50,7 @@ class TargetRules:
         return verdicts
 
 
-@dataclass(frozen=True, eq=False)
-class KernelRules:
+class KernelRules(msgspec.Struct, frozen=True, eq=False):
     kernel: Kernel
     # One for each group of targets that have the same text, links and pipeline. Most kernels have one.
     sources: tuple[SourceRule, ...]

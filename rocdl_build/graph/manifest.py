@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -40,8 +39,7 @@ class ManifestRecipe(Recipe[Files], frozen=True):
         return Reply(Files({MANIFEST_FILE: blobs.add(self.encode())}), blobs)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ManifestRule(Rule[Files]):
+class ManifestRule(Rule[Files], frozen=True, eq=False, kw_only=True):
     summary = "Everything, and the manifest of it"
 
     project: ProjectSpec

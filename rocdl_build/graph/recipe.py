@@ -2,7 +2,6 @@
 
 import functools
 import typing
-from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, Protocol, TypeVar
 
 import msgspec
@@ -17,8 +16,7 @@ Fingerprint = dict[str, str]
 Kept = Literal["nowhere", "locally", "everywhere"]
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     """Annotates a field of a recipe."""
 
     # What `explain` calls it. For a dict that is told entry by entry, "{}" stands for the entry's name.

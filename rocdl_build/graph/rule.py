@@ -1,9 +1,10 @@
 """A rule: one task of the build, as a value."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol
+
+import msgspec
 
 from rocdl_build.artifacts.manifest import KernelRecord
 from rocdl_build.digests import Digest
@@ -29,8 +30,7 @@ class Known(Protocol):
     def can_read(self, path: Path) -> bool: ...
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Rule(Generic[R_co]):
+class Rule(msgspec.Struct, Generic[R_co], frozen=True, eq=False, kw_only=True):
     """Wherever a method takes `known`, that has the rule's ancestors and what they and it spawn."""
 
     # What `doit list` says of all such tasks.

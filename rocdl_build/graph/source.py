@@ -1,7 +1,6 @@
 """The rule that normalises a source. An edit that changes no op ends here."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -77,8 +76,7 @@ def _may_leave_state(data: bytes) -> bool:
     return data.startswith(BYTECODE_MAGIC) or b"\0" in data or any(mark in data for mark in marks)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SourceRule(Rule[Parsed]):
+class SourceRule(Rule[Parsed], frozen=True, eq=False, kw_only=True):
     summary = STAGE_SUMMARY
     label = INPUT_LABEL
 
@@ -95,7 +93,7 @@ class SourceRule(Rule[Parsed]):
         return self.reading.files if self.reading else ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "outside_inputs", step_files.in_place(self._reader_files))
+        msgspec.structs.force_setattr(self, "outside_inputs", step_files.in_place(self._reader_files))
 
     def check_inputs(self) -> None:
         for files in self._reader_files:

@@ -1,9 +1,9 @@
 """Which of a kernel's targets start from the same text, and so can share stages."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.digests import Digest
 from rocdl_build.graph.rule import task_name
@@ -13,8 +13,7 @@ from rocdl_build.spec import templates
 from rocdl_build.spec.kernel import Kernel
 
 
-@dataclass(frozen=True)
-class SourceGroup:
+class SourceGroup(msgspec.Struct, frozen=True):
     # As it is for these targets.
     kernel: Kernel
     plans: tuple[TargetPlan, ...]
@@ -57,7 +56,7 @@ def _group(kernel: Kernel, plans: tuple[TargetPlan, ...], template: Digest, is_a
     if (generator := kernel.generator) is not None:
         if not is_alone:
             path = kernel.source.parent / plans[0].target.folder / kernel.source.name
-            kernel = dataclasses.replace(kernel, source=path)
+            kernel = msgspec.structs.replace(kernel, source=path)
         command, inputs = command_of(generator, plans[0]), tuple(generator.inputs.values())
         writer = GeneratorRule(kernel=kernel, generator=generator, command=command, outside_inputs=inputs, **fields)
     elif templates.is_template(kernel.source):

@@ -1,9 +1,7 @@
 """The rule for one stage of a pipeline. A target's last one also writes its code objects."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
@@ -63,8 +61,7 @@ class StageRecipe(Recipe[Lowered], frozen=True):
         return tools.run(job)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class StageRule(Rule[Lowered]):
+class StageRule(Rule[Lowered], frozen=True, eq=False, kw_only=True):
     summary = STAGE_SUMMARY
 
     source: SourceRule
@@ -78,8 +75,8 @@ class StageRule(Rule[Lowered]):
     file_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "inputs", step_files.copied(self.stage.files))
-        object.__setattr__(self, "outside_inputs", step_files.in_place(self.stage.files))
+        msgspec.structs.force_setattr(self, "inputs", step_files.copied(self.stage.files))
+        msgspec.structs.force_setattr(self, "outside_inputs", step_files.in_place(self.stage.files))
 
     def check_inputs(self) -> None:
         for files in self.stage.files:
@@ -88,7 +85,7 @@ class StageRule(Rule[Lowered]):
     def cut_short(self, step: str) -> "StageRule":
         """A rule that stops after one of the steps. It has a file of its own, and leaves out the stage's checks."""
         stage = cuts.up_to(self.stage, step)
-        fields: dict[str, Any] = {field.name: getattr(self, field.name) for field in dataclasses.fields(StageRule)}
+        fields = msgspec.structs.asdict(self)
         fields.update(name=task_name("stage", f"{self.folder}/{stage.label}"), stage=stage, is_before_back_end=False)
         return StageRule(**fields)
 
@@ -164,8 +161,7 @@ class StageRule(Rule[Lowered]):
         return msgspec.structs.replace(item, message=f"{item.message}; {way_out}")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LastStageRule(StageRule):
+class LastStageRule(StageRule, frozen=True, eq=False, kw_only=True):
     """Code objects appear only with it, when every check has passed."""
 
     summary = "Code objects, by kernel and target"

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -66,8 +65,7 @@ class TestRecipe(Recipe[Tested], frozen=True):
             raise JobFailed(error.failure) from None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TestRule(Rule[Tested]):
+class TestRule(Rule[Tested], frozen=True, eq=False, kw_only=True):
     summary = "Tests, by name, kernel and target"
     writes_files = False
 

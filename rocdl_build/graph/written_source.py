@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -87,8 +86,7 @@ class GeneratorRecipe(Recipe[Written], frozen=True):
         return msgspec.structs.replace(_reply(done.output), warnings=warnings)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class WrittenSourceRule(Rule[Written]):
+class WrittenSourceRule(Rule[Written], frozen=True, eq=False, kw_only=True):
     summary = "Sources from templates and generators"
 
     kernel: Kernel
@@ -113,8 +111,7 @@ class WrittenSourceRule(Rule[Written]):
         return msgspec.structs.replace(item, variants=variants, targets=targets)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TemplateRule(WrittenSourceRule):
+class TemplateRule(WrittenSourceRule, frozen=True, eq=False, kw_only=True):
     # The template from which the targets were grouped.
     planned: Digest
 
@@ -134,8 +131,7 @@ class TemplateRule(WrittenSourceRule):
         return [self.with_variant(msgspec.structs.replace(item, file=file)) for item in diagnostics]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class GeneratorRule(WrittenSourceRule):
+class GeneratorRule(WrittenSourceRule, frozen=True, eq=False, kw_only=True):
     generator: Generator
     command: tuple[str, ...]
 

@@ -1,7 +1,6 @@
 """What every output's rule is."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from rocdl_build.digests import Blobs, Digest
 from rocdl_build.errors import Diagnostic
@@ -10,8 +9,7 @@ from rocdl_build.graph.rule import Known, Read, Rule
 from rocdl_build.protocol import Files, Reply
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class OutputRule(Rule[Files]):
+class OutputRule(Rule[Files], frozen=True, eq=False, kw_only=True):
     """Its result is its files, in its folder."""
 
     kernel: KernelRules

@@ -1,7 +1,6 @@
 """An offload bundle of all targets, for each gpu module."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from rocdl_build.artifacts.bundle import index_size, write_bundle
@@ -41,8 +40,7 @@ class BundleRecipe(Recipe[Files], frozen=True):
         return reply_of({module + SUFFIX: write_bundle(built, self.compress) for module, built in by_module.items()})
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class BundleRule(OutputRule):
+class BundleRule(OutputRule, frozen=True, eq=False, kw_only=True):
     """Other outputs embed the bundles, so they are made even when they are not written."""
 
     summary = "Offload bundles"

@@ -1,7 +1,6 @@
 """A C header for each gpu module."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -71,8 +70,7 @@ class HeaderRecipe(Recipe[Files], frozen=True):
         return msgspec.structs.replace(reply, warnings=warnings)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class HeaderRule(OutputRule):
+class HeaderRule(OutputRule, frozen=True, eq=False, kw_only=True):
     summary = "C headers"
 
     bundle: BundleRule

@@ -1,7 +1,6 @@
 """One host module for all targets, with the bundles in it, as MLIR and as a linkable object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from rocdl_build.digests import Digest
@@ -24,8 +23,7 @@ class HostRecipe(Recipe[Files], frozen=True):
         return tools.run(HostJob(tuple(map(tools.read, self.modules)), bundles, apart=True))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class HostRule(OutputRule):
+class HostRule(OutputRule, frozen=True, eq=False, kw_only=True):
     summary = "Host modules and objects"
 
     bundle: BundleRule

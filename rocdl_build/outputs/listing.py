@@ -1,7 +1,6 @@
 """Assembly and LLVM IR, beside each code object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from rocdl_build.digests import Digest
@@ -18,7 +17,7 @@ class AssemblyRecipe(ModuleRecipe[Listing], frozen=True):
         return tools.run(ListingJob(self.back_end_input(tools), "assembly", apart=self.apart))
 
 
-class AssemblyRule(ModuleRule[Listing]):
+class AssemblyRule(ModuleRule[Listing], frozen=True):
     def recipe(self, known: Known) -> ModuleRecipe[Listing]:
         return self.module_recipe(AssemblyRecipe, known)
 
@@ -28,7 +27,7 @@ class LlvmIrRecipe(ModuleRecipe[Listing], frozen=True):
         return tools.run(ListingJob(self.back_end_input(tools), "llvm-ir", apart=self.apart))
 
 
-class LlvmIrRule(ModuleRule[Listing]):
+class LlvmIrRule(ModuleRule[Listing], frozen=True):
     def recipe(self, known: Known) -> ModuleRecipe[Listing]:
         return self.module_recipe(LlvmIrRecipe, known)
 
@@ -58,8 +57,7 @@ class ListingRecipe(Recipe[Files], frozen=True):
         return Reply(Files(self.files))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ListingRule(OutputRule):
+class ListingRule(OutputRule, frozen=True, eq=False, kw_only=True):
     """Writes what the rules that it spawns have made, one for each gpu module and kind."""
 
     summary = "Assembly and LLVM IR"

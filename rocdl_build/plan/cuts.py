@@ -1,7 +1,8 @@
 """The places in a pipeline that `--until` and `--after` can name: the end of a stage, a step or a group."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
+
+import msgspec
 
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.plan.stages import Stage
@@ -24,7 +25,7 @@ def step_named(name: str, pipeline: Pipeline, stages: Sequence[Stage]) -> str | 
 
 def up_to(stage: Stage, step: str) -> Stage:
     """What has run of a stage once a step has, even one that this target skips."""
-    return dataclasses.replace(_with_only(stage, stage.order[: stage.order.index(step) + 1]), stops_after=step)
+    return msgspec.structs.replace(_with_only(stage, stage.order[: stage.order.index(step) + 1]), stops_after=step)
 
 
 def remaining(name: str, pipeline: Pipeline, stages: Sequence[Stage]) -> tuple[Stage, ...]:
@@ -51,7 +52,7 @@ def unknown_place(name: str, pipelines: Iterable[Pipeline], stages: Iterable[Sta
 
 def _with_only(stage: Stage, steps: Sequence[str]) -> Stage:
     actions = tuple(action for action in stage.actions if action.name in steps)
-    return dataclasses.replace(
+    return msgspec.structs.replace(
         stage,
         actions=actions,
         files=tuple(files for files in stage.files if files.step.name in steps),

@@ -3,8 +3,9 @@
 import functools
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.plan.stages import Stage, cut_stages
 from rocdl_build.plan.variables import resolve_variables
@@ -17,8 +18,7 @@ from rocdl_build.spec.settings import Layer
 from rocdl_build.spec.step_files import find_step_files
 
 
-@dataclass(frozen=True, eq=False)
-class TargetPlan:
+class TargetPlan(msgspec.Struct, frozen=True, eq=False, weakref=True):
     target: Target
     # Chip facts, options and parameters.
     values: Mapping[str, Any]

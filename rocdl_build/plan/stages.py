@@ -3,7 +3,8 @@
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from rocdl_build.digests import Digest, key_of
 from rocdl_build.errors import ConfigError, unknown
@@ -20,8 +21,7 @@ from rocdl_build.spec.pipeline import PLAIN_NAME, Pipeline, Step
 from rocdl_build.spec.step_files import StepFiles, find_step_files
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
+class Stage(msgspec.Struct, frozen=True, eq=False, dict=True):
     number: int
     name: str
     actions: tuple[Action, ...]
@@ -63,14 +63,13 @@ class Stage:
         return name.removesuffix(".mlir") in (self.name, self.label, str(self.number), f"{self.number:02}")
 
 
-@dataclass
-class _Stretch:
+class _Stretch(msgspec.Struct):
     """Neighbouring steps that will be one stage, unless none of them runs."""
 
     name: str
     shared: bool
-    running: list[Step] = field(default_factory=list)
-    used: set[str] = field(default_factory=set)
+    running: list[Step] = []
+    used: set[str] = set()
 
 
 def cut_stages(pipeline: Pipeline, order: Sequence[str], variables: Variables) -> tuple[Stage, ...]:

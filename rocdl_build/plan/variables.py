@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from rocdl_build.errors import unknown
 from rocdl_build.spec import shipped
@@ -19,13 +20,12 @@ from rocdl_build.spec.settings import WAVE64_SHORTHANDS, WAVE_SIZE, Layer, spell
 _REFERENCE = re.compile(r"\$\$|\$\{([^}]*)\}")
 
 
-@dataclass(frozen=True)
-class Variables:
+class Variables(msgspec.Struct, frozen=True):
     values: Mapping[str, Any]
     # The names whose value can differ between the targets of one kernel.
     per_target: frozenset[str]
     # Those of `values` that are parameters, as the user spelt them.
-    params: Mapping[str, Value] = field(default_factory=dict)
+    params: Mapping[str, Value] = {}
     oldest_rocm: OldestRocm | None = None
 
     def look_up(self, name: str, origin: Origin) -> Any:

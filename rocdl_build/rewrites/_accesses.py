@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _effects
@@ -14,8 +15,7 @@ from rocdl_build.worker.ops import Op, Value
 PRIVATE, WORKGROUP, GLOBAL = "private", "workgroup", "global"
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(msgspec.Struct, frozen=True):
     # The value that brings it into being, or its name if several can.
     identity: Value | str
     space: str
@@ -25,10 +25,9 @@ class Buffer:
 OUTSIDE_WORLD = Buffer("", GLOBAL)
 
 
-@dataclass
-class Accesses:
-    reads: set[Buffer] = field(default_factory=set)
-    writes: set[Buffer] = field(default_factory=set)
+class Accesses(msgspec.Struct):
+    reads: set[Buffer] = set()
+    writes: set[Buffer] = set()
 
     def written(self, *spaces: str) -> set[Buffer]:
         return {buffer for buffer in self.writes if buffer.space in spaces}

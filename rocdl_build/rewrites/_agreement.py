@@ -8,7 +8,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _divergence, _effects
@@ -32,14 +33,13 @@ _COMPARISONS = (operator.eq, operator.ne, *(operator.lt, operator.le, operator.g
 _SIGNED_LESS, _FIRST_UNSIGNED = 2, 6
 
 
-@dataclass(frozen=True)
-class _Form:
+class _Form(msgspec.Struct, frozen=True):
     """Thread t has `table[t] + step * u`, with a `u` that its team agrees on if it agrees on all of `given`."""
 
     table: tuple[int, ...]
     step: int = 0
     # A set with an order, so that each build looks at them in the same one.
-    given: dict[Value, None] = field(default_factory=dict)
+    given: dict[Value, None] = {}
     # Whether `u` is known not to be negative.
     counts_up: bool = False
 
@@ -139,7 +139,7 @@ class Agreement:
         dialect, _, name = op.name.partition(".")
         if dialect == "gpu":
             geometry = self._geometry(op, name)
-            return geometry and replace(geometry, counts_up=True)
+            return geometry and msgspec.structs.replace(geometry, counts_up=True)
         if len(op.results) != 1 or dialect not in ("arith", "index"):
             return None
         if name == "constant":
@@ -228,7 +228,9 @@ class Agreement:
             is_even = name in _UNSIGNED and self._is_even_above(form, divisor & -divisor)
             return self._same(0, 1, form.given, counts_up=divisor > 1) if is_even else None
         if form.step % divisor == 0:
-            return replace(form, table=tuple(number // divisor for number in form.table), step=form.step // divisor)
+            return msgspec.structs.replace(
+                form, table=tuple(number // divisor for number in form.table), step=form.step // divisor
+            )
         return self._same(0, 1, form.given, form.is_never_negative) if self._is_even_above(form, divisor) else None
 
     def _is_even_above(self, form: _Form, divisor: int) -> bool:

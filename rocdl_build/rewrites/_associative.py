@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.spec import shipped
@@ -11,8 +11,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Type, Value
 
 
-@dataclass(frozen=True)
-class Associative:
+class Associative(msgspec.Struct, frozen=True):
     op_name: str
     # Its name in gpu.all_reduce.
     kind: str
@@ -24,7 +23,7 @@ class Associative:
     def widened(self) -> Associative:
         """The same op, in the type that its totals are kept in."""
         wider = shipped.table("data/combiners")["ops"][self.op_name].get("wider", {})
-        return replace(self, element=ir.Type.parse(wider.get(str(self.element), str(self.element))))
+        return msgspec.structs.replace(self, element=ir.Type.parse(wider.get(str(self.element), str(self.element))))
 
     def neutral(self) -> Value:
         """Builds it at the insertion point."""

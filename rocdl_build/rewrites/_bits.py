@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.worker.bindings import ir
@@ -26,8 +26,7 @@ def cast(name: str, source: Value, element: Type) -> Value:
     return b.value(name, shaped_like(source.type, element), source)
 
 
-@dataclass(frozen=True)
-class Bits:
+class Bits(msgspec.Struct, frozen=True):
     """An integer or index value. It has no sign, so `>>` brings in zeros. An i1 serves as a condition."""
 
     value: Value

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _lanes
@@ -19,8 +19,7 @@ _SHORT_CHAIN = 4
 _NOT_UNROLLED = "#llvm.loop_annotation<unroll = <disable = true>>"
 
 
-@dataclass(frozen=True)
-class BlockReduction:
+class BlockReduction(msgspec.Struct, frozen=True):
     # All threads reach it. Its operands are the value, and whether this thread takes part.
     stand_in: Op
     by_wave: WaveReduction
@@ -94,7 +93,7 @@ class BlockReduction:
             return b.select(b.compare("ult", slot, slots), loaded, combine.identity())
 
         own = functools.reduce(combine, map(item, range(0, slots, width)))
-        total = dataclasses.replace(self.by_wave, size=width).over_launched_lanes(own, width)
+        total = msgspec.structs.replace(self.by_wave, size=width).over_launched_lanes(own, width)
         return _lanes.read_lane(total, b.constant(0, b.integer(32))) if threads % width else total
 
     def _over_some(self, source: Value, taking_part: Value) -> Value:

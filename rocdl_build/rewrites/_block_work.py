@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _host, _parallel
@@ -45,8 +46,7 @@ def _combiners(loop: Op) -> list[Associative | None]:
     return [associative_in(region) for region in ops.regions(_parallel.reduce_op(loop))]
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(msgspec.Struct, frozen=True):
     thread: Value
     size: int
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._associative import neutral_of
@@ -11,8 +11,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 
-@dataclass(frozen=True)
-class Combiner:
+class Combiner(msgspec.Struct, frozen=True):
     op: Op
 
     @property

@@ -1,7 +1,8 @@
 """How floats are encoded, and the ways to round to them."""
 
 import enum
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op
@@ -33,8 +34,7 @@ class Specials(enum.Enum):
     NONE = enum.auto()
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(msgspec.Struct, frozen=True):
     exponent_bits: int
     fraction_bits: int
     bias: int

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites._launch import ARGUMENTS, Launch, member
 from rocdl_build.spec import shipped
@@ -49,8 +50,7 @@ def callee_of(call: Op) -> Op | None:
     return callee if callee is not None and ops.has_body(callee) else None
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(msgspec.Struct, frozen=True):
     op: Op
     reads: bool
     writes: bool

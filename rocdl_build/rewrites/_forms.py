@@ -4,8 +4,9 @@ import math
 import re
 import string
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.spec.chip_ops import single_spaced
@@ -14,8 +15,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Type
 
 
-@dataclass(frozen=True)
-class SpeltType:
+class SpeltType(msgspec.Struct, frozen=True):
     type: Type
 
     def __str__(self) -> str:

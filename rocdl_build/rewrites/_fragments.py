@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _vectors
@@ -21,8 +22,7 @@ GROUP = 16
 IN_ORDER = tuple(range(GROUP))
 
 
-@dataclass(frozen=True)
-class Team:
+class Team(msgspec.Struct, frozen=True):
     lanes: int
     # Whether each group has all of A and B.
     copies: bool = True
@@ -41,8 +41,7 @@ class Team:
         return shuffled(source, b.arith("addi", member, group * GROUP), self.lanes)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(msgspec.Struct, frozen=True):
     team: Team
     matrix: Matrix
 

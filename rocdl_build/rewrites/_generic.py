@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _accesses, _parallel
 from rocdl_build.rewrites import _build as b
@@ -12,14 +13,12 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
 
-@dataclass(frozen=True)
-class Fill:
+class Fill(msgspec.Struct, frozen=True):
     op: Op
     value: Value
 
 
-@dataclass(frozen=True)
-class Generic:
+class Generic(msgspec.Struct, frozen=True):
     op: Op
 
     @classmethod

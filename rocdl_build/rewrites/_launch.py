@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -13,8 +14,7 @@ from rocdl_build.worker.ops import Op, Value
 GRID, BLOCK, CLUSTER, LDS, ARGUMENTS = slice(1, 4), slice(4, 7), slice(7, 10), slice(10, 11), slice(11, 12)
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(msgspec.Struct, frozen=True):
     op: Op
 
     def positions(self, groups: slice) -> range:

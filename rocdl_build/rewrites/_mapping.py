@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.worker import ops
@@ -21,15 +22,13 @@ _LEVEL_OF = {"block": BLOCK, "warpgroup": WAVE, "warp": WAVE, "thread": THREAD, 
 _ENTRY = re.compile(r"#gpu\.(?:loop_dim_map<processor = )?(block|warpgroup|warp|thread|lane)[<_](x|y|z|linear_dim_\d)")
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(msgspec.Struct, frozen=True):
     level: str
     # "x", "y", "z" or LINEAR.
     direction: str
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(msgspec.Struct, frozen=True):
     start: Value
     count: Value
     step: Value

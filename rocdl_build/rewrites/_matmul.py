@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._generic import Generic
@@ -14,8 +14,7 @@ _ARITHMETIC = (("arith.addf", "arith.mulf"), ("arith.addi", "arith.muli"))
 _WIDENINGS = ("arith.extf", "arith.extsi", "arith.extui")
 
 
-@dataclass(frozen=True)
-class Matmul:
+class Matmul(msgspec.Struct, frozen=True):
     # By loop: "m", "n" and "k" once each, and "batch0" and so on for the rest.
     names: dict[int, str]
     is_unsigned: bool

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.worker import ops
@@ -42,8 +43,7 @@ KINDS = {
 SPELLING = re.compile(r'!gpu\.mma_matrix<(\d+)x(\d+)x(\w+), "([ABC])Op">')
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(msgspec.Struct, frozen=True):
     rows: int
     columns: int
     # As the type spells it, such as "ui8".

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _fragments, _vectors
@@ -15,8 +15,7 @@ from rocdl_build.worker.ops import Op, Type, Value
 _RELEASE, _ACQUIRE = 5, 4
 
 
-@dataclass(frozen=True)
-class _Axis:
+class _Axis(msgspec.Struct, frozen=True):
     """The lines of a matrix, or the elements of a line. A position counts from the lane's own first."""
 
     size: int

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _fragments, _vectors
@@ -20,8 +21,7 @@ from rocdl_build.worker.ops import Type, Value
 _SIGN_BIT = -128
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(msgspec.Struct, frozen=True):
     """A or B."""
 
     layout: Layout
@@ -67,8 +67,7 @@ def _signed_parts(run: Value, splits: bool) -> list[Value]:
     return [b.arith("xori", run, filled(run, _SIGN_BIT)), filled(run, _SIGN_BIT)] if splits else [run]
 
 
-@dataclass(frozen=True)
-class _Chain:
+class _Chain(msgspec.Struct, frozen=True):
     """The instructions for one tile of 16 by 16."""
 
     cores: Cores

@@ -5,9 +5,10 @@ Each function checks now, raising `Unsuitable`, and returns what builds the ops 
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _matrices as mma
@@ -129,7 +130,7 @@ def _splat(op: Op, number: ir.Attribute, matrix: Matrix) -> Builder:
     narrow = ir.FloatAttr.get_f32(ir.FloatAttr(number).value)
     if narrow.value != ir.FloatAttr(number).value:
         raise Unsuitable(_NO_F64_CONSTANT)
-    source = _splat(op, narrow, dataclasses.replace(matrix, element="f32"))
+    source = _splat(op, narrow, msgspec.structs.replace(matrix, element="f32"))
     return at(op, lambda: b.value(mma.ELEMENTWISE, matrix.type, source(), opType=_elementwise_kind("extf")))
 
 

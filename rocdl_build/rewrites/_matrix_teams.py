@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _effects, _lanes
@@ -24,16 +25,14 @@ _WAY_OUT = (
 )
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(msgspec.Struct, frozen=True):
     """Why some number of lanes cannot share the matrices."""
 
     op: Op
     cause: str
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     """A kernel, or another function that nothing calls."""
 
     function: Op

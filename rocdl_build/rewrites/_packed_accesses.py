@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _storage
@@ -23,8 +24,7 @@ _INDEXED = ("vector.gather", "vector.scatter")
 _TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
 
 
-@dataclass(frozen=True)
-class _Lane:
+class _Lane(msgspec.Struct, frozen=True):
     # Its place in the vector, and its element's in the buffer.
     at: tuple[int, ...]
     position: Bits

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _accesses, _effects, _mapping
 from rocdl_build.rewrites import _build as b
@@ -68,8 +69,7 @@ def touches_memory(op: Op) -> bool:
     return accesses_in(op) != _accesses.Accesses()
 
 
-@dataclass(frozen=True)
-class Nest:
+class Nest(msgspec.Struct, frozen=True):
     """A loop, and those in it that are all that it does. Only the outermost can have results."""
 
     loops: list[Op]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.plan.pass_text import nested
 from rocdl_build.rewrites import _build as b
@@ -14,8 +15,7 @@ from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
 
 
-@dataclass(frozen=True)
-class Sizes:
+class Sizes(msgspec.Struct, frozen=True):
     # None where only the run decides.
     grid: list[int | None]
     block: list[int | None]

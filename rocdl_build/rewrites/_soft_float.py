@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._bits import Bits, cast, splat
@@ -23,8 +24,7 @@ class UnknownFormat(Exception):
     """Its text is the type's name."""
 
 
-@dataclass(frozen=True)
-class _Number:
+class _Number(msgspec.Struct, frozen=True):
     """significand * 2 ** exponent. Where bits have been lost, the lowest bit of the significand is set."""
 
     is_negative: Bits
@@ -89,7 +89,7 @@ def arithmetic(name: str, operands: Sequence[Value], mode: Mode) -> Value:
     if name == "arith.addf":
         exact = _sum(left, right, mode)
     elif name == "arith.subf":
-        exact = _sum(left, replace(right, is_negative=~right.is_negative), mode)
+        exact = _sum(left, msgspec.structs.replace(right, is_negative=~right.is_negative), mode)
     elif name == "arith.mulf":
         exact = _product(left, right)
     elif name == "arith.divf":

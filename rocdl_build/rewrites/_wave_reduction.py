@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _dpp, _lanes
@@ -13,8 +13,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Value
 
 
-@dataclass(frozen=True)
-class WaveReduction:
+class WaveReduction(msgspec.Struct, frozen=True):
     """Each method gives every active lane its cluster's total. Only a whole wave can have a region as `combine`."""
 
     combine: Combiner

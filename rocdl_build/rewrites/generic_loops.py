@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow, _host, _parallel
@@ -76,8 +77,7 @@ def _combiners(generic: Generic, summed: Sequence[int]) -> list[Associative]:
     return found
 
 
-@dataclass(frozen=True)
-class _Loops:
+class _Loops(msgspec.Struct, frozen=True):
     generic: Generic
     sizes: list[Value]
 

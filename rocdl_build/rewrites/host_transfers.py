@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _runtime as runtime
@@ -48,8 +49,7 @@ def _has_memset(kind: Type) -> bool:
     return b.bit_width(kind, default=0) in _MEMSETS
 
 
-@dataclass(frozen=True)
-class _Queue:
+class _Queue(msgspec.Struct, frozen=True):
     top: Op
     stream: Value
 
@@ -57,8 +57,7 @@ class _Queue:
         runtime.call(self.top, "mgpuMemcpy", _pointer(destination), _pointer(source), _word(size), self.stream)
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(msgspec.Struct, frozen=True):
     # All are `index` values. Only the sizes count elements; the rest are bytes.
     address: Value
     element: Value

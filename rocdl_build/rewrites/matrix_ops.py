@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _fragments, _matrix_memory, _matrix_products, _matrix_teams, _thread_local
@@ -74,8 +75,7 @@ def _has_matrices(member: Op) -> bool:
     return any(mma.SPELLING.search(str(kind)) for kind in kinds)
 
 
-@dataclass(frozen=True)
-class _Lowering:
+class _Lowering(msgspec.Struct, frozen=True):
     team: Team
     cores: Cores | None
     # For the warning at a product that gets no instruction.

@@ -6,7 +6,8 @@ One that only kernels touch becomes device memory. Any other is registered for a
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _accesses, _flow, _host, _registering
 from rocdl_build.rewrites import _build as b
@@ -51,8 +52,7 @@ class PlaceBuffers(Rewrite, frozen=True):
                 _register(group)
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(msgspec.Struct, frozen=True):
     """Allocations that one value can stand for, so that one dealloc must suit them all."""
 
     makers: list[Op]

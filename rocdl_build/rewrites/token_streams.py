@@ -6,7 +6,8 @@ Each `gpu.wait async` owns one stream, which the other async ops hand on. Run ag
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _flow as flow
@@ -23,8 +24,7 @@ _BORROWERS = ("gpu.*", "scf.*", "cf.*", "affine.*", "arith.select", "func.return
 _CALLS = ("func.call", "func.call_indirect")
 
 
-@dataclass(frozen=True)
-class _Lifetime:
+class _Lifetime(msgspec.Struct, frozen=True):
     # The stream is made before this op, and destroyed before each of those.
     start: Op
     ends: Sequence[Op]

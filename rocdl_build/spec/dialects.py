@@ -1,14 +1,14 @@
 """The dialects of other projects and other hardware, from pipelines/data/mlir.toml."""
 
 import functools
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.globs import matching
 from rocdl_build.spec import shipped
 
 
-@dataclass(frozen=True)
-class ForeignDialect:
+class ForeignDialect(msgspec.Struct, frozen=True):
     name: str
     owner: str
     # The shipped one that reads it.

@@ -2,8 +2,9 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.spec import chips
 from rocdl_build.spec.origin import Origin
@@ -15,8 +16,7 @@ from rocdl_build.spec.settings import Layer
 WRITTEN_SOURCE = "source.mlir"
 
 
-@dataclass(frozen=True, eq=False)
-class Generator:
+class Generator(msgspec.Struct, frozen=True, eq=False):
     """A command whose standard output is the source."""
 
     # Each word is a template.
@@ -27,8 +27,7 @@ class Generator:
     origin: Origin
 
 
-@dataclass(frozen=True, eq=False)
-class Kernel:
+class Kernel(msgspec.Struct, frozen=True, eq=False):
     # Its folder.
     name: str
     # With a generator, where its output goes.
@@ -46,7 +45,7 @@ class Kernel:
     part: Part | None = None
     generator: Generator | None = None
     # For the targets whose source, generator, pipeline or links are not those of the first.
-    others: Mapping[chips.Target, "Kernel"] = field(default_factory=dict)
+    others: Mapping[chips.Target, "Kernel"] = {}
     # The prefixes in other kernels' headers that its own must keep clear of.
     namesakes: tuple[str, ...] = ()
 

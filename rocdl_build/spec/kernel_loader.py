@@ -1,12 +1,13 @@
 """Makes the kernels of one name: one for each part of its source and each mix of its matrix."""
 
 import contextlib
-import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from rocdl_build import limits
 from rocdl_build.errors import ConfigError, Diagnostic
@@ -118,7 +119,7 @@ class KernelLoader:
             )
         first = next(iter(kernels))
         others = {target: kernels[each] for target, each in makings.items() if each != first}
-        return dataclasses.replace(kernels[first], others=others)
+        return msgspec.structs.replace(kernels[first], others=others)
 
     def _layers_and_targets(self, tables: KernelTables) -> tuple[list[Layer], tuple[chips.Target, ...], Origin]:
         layers: list[Layer] = []

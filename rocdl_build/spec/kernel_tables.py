@@ -3,8 +3,9 @@
 import fnmatch
 import glob
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.spec import chips, settings
 from rocdl_build.spec.formats import KernelChipTable, KernelTable
@@ -28,8 +29,7 @@ def defined_by_tables(tables: Mapping[str, KernelTable], stems: Collection[str])
     return [name for name in (*giving, *reached) if name not in globs]
 
 
-@dataclass(frozen=True)
-class KernelTables:
+class KernelTables(msgspec.Struct, frozen=True):
     # From the weakest to the strongest: those with a glob in file order, and then the kernel's own.
     tables: list[tuple[KernelTable, Origin]]
 

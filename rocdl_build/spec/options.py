@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -41,8 +40,7 @@ def split_flags(text: str) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in (word.partition("=") for word in words if word)]
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(msgspec.Struct, frozen=True):
     name: str
     type: str
     default: Scalar
@@ -50,7 +48,7 @@ class Option:
     aliases: tuple[str, ...] = ()
     help: str = ""
     # If it is a list of flags: each name, with a pattern for its value.
-    flags: Mapping[str, str] = field(default_factory=dict, hash=False)
+    flags: Mapping[str, str] = {}
 
     def convert(self, value: Scalar, origin: Origin) -> Scalar:
         """Accepts `600` for "600" and "true" for `true`, since the command line has only text."""

@@ -1,7 +1,6 @@
 """Where a value came from, so that an error can name the file, the line and the key."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -17,8 +16,7 @@ def kebab(name: str) -> str:
     return name.replace("_", "-")
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(msgspec.Struct, frozen=True):
     """A key of a TOML file or, without a file, a command-line flag."""
 
     file: Path | None

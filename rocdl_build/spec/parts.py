@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build import limits, mlir_text
 from rocdl_build.errors import ConfigError
@@ -20,8 +21,7 @@ _DEVICE_CODE = re.compile(
 _OWN_MODULE = re.compile(rf'{mlir_text.MODULE}|"builtin\.module"')
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     # Both count from 1.
     number: int
     line: int

@@ -1,8 +1,9 @@
 """A pipeline, once its files are merged."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.spec import shipped, templates
 from rocdl_build.spec.formats import Value
@@ -14,8 +15,7 @@ PLAIN_NAME = r"[A-Za-z0-9][\w.-]*"
 GROUP_PREFIX = "group:"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     name: str
     kind: str
     # The pass, the pattern sets, the script's file name, the rewrite or the command.
@@ -54,8 +54,7 @@ class Step:
         return shipped.owns(self.origins[""].file)
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(msgspec.Struct, frozen=True):
     name: str
     # The members that run in file order. A step that joins with `after` or `before` of its own is not among them.
     chain: tuple[str, ...]
@@ -65,8 +64,7 @@ class Group:
     origins: Mapping[str, Origin]
 
 
-@dataclass(frozen=True, eq=False)
-class Pipeline:
+class Pipeline(msgspec.Struct, frozen=True, eq=False, weakref=True):
     name: str
     frontend: str
     options: Mapping[str, Option]

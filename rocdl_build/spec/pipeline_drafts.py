@@ -1,7 +1,6 @@
 """Merges the tables of a pipeline's files, keeping the origin of each key."""
 
 import copy
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -15,12 +14,11 @@ from rocdl_build.spec.pipeline_files import Generation
 EDGES = ("after", "before")
 
 
-@dataclass
-class Draft:
+class Draft(msgspec.Struct):
     """A table as the files so far have left it."""
 
-    values: dict[str, Any] = field(default_factory=dict)
-    origins: dict[str, Origin] = field(default_factory=dict)
+    values: dict[str, Any] = {}
+    origins: dict[str, Origin] = {}
     # Placed by a file that extends other steps.
     added: bool = False
     # Follows the member of its group that comes before it in the files.

@@ -4,7 +4,6 @@ import glob
 import os
 import time
 from collections.abc import Collection, Container, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -40,8 +39,7 @@ MANIFEST_FILE = "manifest.json"
 _SET = flag("--set")
 
 
-@dataclass(frozen=True)
-class ProjectSpec:
+class ProjectSpec(msgspec.Struct, frozen=True):
     root: Path
     directory: Path
     kernels: tuple[Kernel, ...]
@@ -61,7 +59,7 @@ class ProjectSpec:
     # None for what `compile` stands for.
     file: Path | None = None
     # When the reading of it began, in nanoseconds.
-    read_at: int = field(default=0, compare=False)
+    read_at: int = 0
     # Those that found the sources and the generators' inputs.
     globs: frozenset[Glob] = frozenset()
 
@@ -72,11 +70,12 @@ class ProjectSpec:
 
     def with_only(self, kernels: Container[str]) -> "ProjectSpec":
         """For building them. It has no tests."""
-        return replace(self, kernels=tuple(each for each in self.kernels if each.name in kernels), tests=())
+        return msgspec.structs.replace(
+            self, kernels=tuple(each for each in self.kernels if each.name in kernels), tests=()
+        )
 
 
-@dataclass(frozen=True)
-class Replacements:
+class Replacements(msgspec.Struct, frozen=True):
     """What the command line says in place of the project file."""
 
     directory: Path | None = None
@@ -128,7 +127,7 @@ def draft_project(
     file, origin = read_toml(path, ProjectFile)
     file = replacements.applied_to(file) if replacements else file
     loader = _Loader(file, origin, path.parent, settings.settings_of(overrides or {}, given_by), promised)
-    return replace(loader.project(loader.finder.sources(file, origin)), file=path, read_at=read_at)
+    return msgspec.structs.replace(loader.project(loader.finder.sources(file, origin)), file=path, read_at=read_at)
 
 
 def single_file_project(
@@ -174,7 +173,9 @@ class _Loader:
                 self.loader.pipeline(table.pipeline, self.origin / "kernel" / name / "pipeline")
         self.loader.check_project_wide_names()
         namesakes = c_names.namesakes(name for name, kernel in kernels.items() if "header" in kernel.outputs)
-        kernels |= {name: replace(kernels[name], namesakes=prefixes) for name, prefixes in namesakes.items()}
+        kernels |= {
+            name: msgspec.structs.replace(kernels[name], namesakes=prefixes) for name, prefixes in namesakes.items()
+        }
         selectors = {name: kernel.selectors for name, kernel in kernels.items()}
         globs = frozenset(self.finder.globs)  # before the tests add theirs
         tests = tuple(

@@ -3,8 +3,9 @@
 import fnmatch
 import functools
 import re
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.spec import shipped
 from rocdl_build.spec.options import Setting, as_text
@@ -36,8 +37,7 @@ def needed(chip: str, abi: int, is_compressed: bool) -> str | None:
     return max(releases, key=_number)
 
 
-@dataclass(frozen=True)
-class OldestRocm:
+class OldestRocm(msgspec.Struct, frozen=True):
     release: str
     origin: Origin
 

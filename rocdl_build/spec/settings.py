@@ -1,7 +1,6 @@
 """Layers of options, parameters and budgets, and the one order in which they override each other."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -22,13 +21,12 @@ CHIP_SPELLINGS = ("chip", "hsaco-chip")
 Scope = tuple[frozenset[str], dict[str, str]]
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(msgspec.Struct, frozen=True, eq=False):
     options: Mapping[str, Setting]
-    budget: Mapping[str, int] = field(default_factory=dict)
+    budget: Mapping[str, int] = {}
     # The chips and switches that the layer is for; None means every target.
     scope: Scope | None = None
-    params: Mapping[str, Parameter] = field(default_factory=dict)
+    params: Mapping[str, Parameter] = {}
 
     def applies_to(self, target: chips.Target) -> bool:
         return self.scope is None or chips.matches(target, *self.scope)

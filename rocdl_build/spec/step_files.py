@@ -3,8 +3,9 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.files import located, shown
 from rocdl_build.programs import find_program
@@ -17,8 +18,7 @@ _STATE_FOLDER = ".rocdl-build"
 _BYTECODE_FOLDER = "__pycache__"
 
 
-@dataclass(frozen=True, eq=False)
-class StepFiles:
+class StepFiles(msgspec.Struct, frozen=True, eq=False):
     step: Step
     # Set for a command.
     program: Path | None

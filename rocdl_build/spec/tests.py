@@ -1,8 +1,9 @@
 """A project's [test.NAME] tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.errors import ConfigError, unknown
 from rocdl_build.spec.formats import TestTable, listed
@@ -11,14 +12,12 @@ from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.sources import SourceFinder
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(msgspec.Struct, frozen=True):
     file: Path
     function: str
 
 
-@dataclass(frozen=True)
-class TestSpec:
+class TestSpec(msgspec.Struct, frozen=True):
     name: str
     # The variants that it runs for.
     kernels: tuple[str, ...]

@@ -17,7 +17,7 @@ from rocdl_build.spec.toolchain import Toolchain
 from rocdl_build.worker import bindings, toolkit
 from rocdl_build.worker.lifeline import die_with_parent
 
-# Python's default of 700 would spend much of the start on looking for garbage among the imports.
+# With Python's default of 700, each walk over a large module would set off several.
 _OBJECTS_PER_COLLECTION = 50_000
 _LONGEST_PATH = 4096
 # Those of executors.process.WorkerProcess.
@@ -26,7 +26,7 @@ _DESCRIPTORS = 5
 
 def main(own_lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
     die_with_parent(own_lifeline)
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.disable()  # imports make next to no garbage
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     bindings.load(toolchain.bindings)
     if not toolchain.chosen.bindings:
@@ -39,6 +39,8 @@ def main(own_lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
     gc.freeze()  # a collection in a fork would copy every page that has an object
 
     def work(requests: int, answers: int) -> None:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        gc.enable()
         toolkit.lay_out(toolchain)
         if is_eager:
             toolkit.start_linker_ahead()

@@ -5,9 +5,10 @@ or an edit to the host would reach the back end.
 """
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
 
 from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Surroundings
@@ -38,7 +39,7 @@ def run_actions(
             continue
         step = steps.load(action)
         if action.name in surroundings:
-            step = dataclasses.replace(step, surroundings=surroundings[action.name])
+            step = msgspec.structs.replace(step, surroundings=surroundings[action.name])
         is_shielded = step.is_local and bool(conditions) and not action.nest
         idle = [module for module in ops.children(top, _GPU_MODULE) if module not in parts] if is_shielded else []
         shown = printing.kept(action.name, log) if action.is_users else contextlib.nullcontext()

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.protocol import SOURCE
 from rocdl_build.spec import shipped
@@ -17,8 +18,7 @@ from rocdl_build.worker.diagnostics import Refusal, place_of_op
 from rocdl_build.worker.ops import Op
 
 
-@dataclass(frozen=True, eq=False)
-class _Symbol:
+class _Symbol(msgspec.Struct, frozen=True, eq=False):
     name: str
     op: Op
     # All of its module's, which are what its references mean.

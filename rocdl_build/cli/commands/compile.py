@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import dataclasses
 from pathlib import Path
 
 import msgspec
@@ -39,8 +38,8 @@ def project_of(arguments: argparse.Namespace, source: Path, directory: Path) -> 
     output = msgspec.convert({"bundle": not arguments.no_bundle} | dict.fromkeys(arguments.emit, True), OutputTable)
     project = single_file_project(source, arguments.chip, directory, arguments.pipeline, dict(arguments.set), output)
     link = tuple(map(_existing, arguments.link))
-    kernels = tuple(dataclasses.replace(kernel, after=arguments.after, link=link) for kernel in project.kernels)
-    return dataclasses.replace(project, kernels=kernels)
+    kernels = tuple(msgspec.structs.replace(kernel, after=arguments.after, link=link) for kernel in project.kernels)
+    return msgspec.structs.replace(project, kernels=kernels)
 
 
 def _existing(library: Path) -> Path:

@@ -1,11 +1,12 @@
 """rocdl-build doctor"""
 
 import argparse
-import dataclasses
 import platform
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.build.selection import Selection
 from rocdl_build.build.services import RunOptions
@@ -84,7 +85,7 @@ def _test_run(toolchain: Toolchain) -> Check:
     with tempfile.TemporaryDirectory(prefix="rocdl-build-") as scratch:
         project = single_file_project(TEMPLATES / "fill.mlir", [chip], Path(scratch, "build"))
         options = RunOptions(jobs=1, cache=Path(scratch, "cache"), use_remote=False)
-        result = run_build(dataclasses.replace(project, toolchain=toolchain), options, Selection())
+        result = run_build(msgspec.structs.replace(project, toolchain=toolchain), options, Selection())
     if result.ok:
         return True, "test build", f"compiled, linked and checked a kernel for {chip}"
     causes = "; ".join(item.message for item in result.diagnostics)

@@ -2,12 +2,13 @@
 
 import argparse
 import contextlib
-import dataclasses
 import itertools
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from rocdl_build.build.outcomes import Outcomes
 from rocdl_build.build.run import Build
@@ -77,17 +78,19 @@ def _with_other_pipeline(arguments: argparse.Namespace, scratch: Path) -> Projec
         return alone
     (model,) = alone.kernels
     kernels = tuple(
-        dataclasses.replace(
+        msgspec.structs.replace(
             kernel,
             pipeline=model.pipeline,
             targets=model.targets if arguments.chip else kernel.targets,
             layers=(*kernel.layers, *model.layers),
             outputs=model.outputs,
-            others={target: dataclasses.replace(own, pipeline=model.pipeline) for target, own in kernel.others.items()},
+            others={
+                target: msgspec.structs.replace(own, pipeline=model.pipeline) for target, own in kernel.others.items()
+            },
         )
         for kernel in project.kernels
     )
-    return dataclasses.replace(project, kernels=kernels, pipelines=alone.pipelines, tests=())
+    return msgspec.structs.replace(project, kernels=kernels, pipelines=alone.pipelines, tests=())
 
 
 def _project_if_any(arguments: argparse.Namespace) -> ProjectSpec | None:

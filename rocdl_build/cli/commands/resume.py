@@ -1,7 +1,8 @@
 """rocdl-build resume"""
 
 import argparse
-import dataclasses
+
+import msgspec
 
 from rocdl_build.build.selection import Selection
 from rocdl_build.cli import arguments as shared
@@ -30,8 +31,10 @@ def run(arguments: argparse.Namespace) -> int:
     for kernel in project.kernels:
         home = project.directory.resolve() / kernel.name
         if targets := tuple(each for each in kernel.targets if folder in (home, home / each.folder)):
-            own = dataclasses.replace(kernel.for_target(targets[0]), generator=None, others={})
-            edited = dataclasses.replace(own, source=file, targets=targets, after=after, part=None)
-            project = dataclasses.replace(project, kernels=(edited,), tests=(), directory=output, owns_directory=False)
+            own = msgspec.structs.replace(kernel.for_target(targets[0]), generator=None, others={})
+            edited = msgspec.structs.replace(own, source=file, targets=targets, after=after, part=None)
+            project = msgspec.structs.replace(
+                project, kernels=(edited,), tests=(), directory=output, owns_directory=False
+            )
             return running.run_build(project, arguments, Selection(until=arguments.until))
     raise ConfigError("not a stage file of this project; for any other file use `compile --after`", shown(file))

@@ -2,9 +2,10 @@
 
 import argparse
 import contextlib
-import dataclasses
 import sys
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.build.one_step import run_one_step
 from rocdl_build.build.services import RunOptions, Services
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     if (count := len(project.kernels[0].targets)) > 1:
         raise ConfigError(f"--chip: '{arguments.chip}' selects {count} targets; name one")
     with contextlib.closing(Services(project, RunOptions(jobs=1, use_remote=False))) as services:
-        parts = [dataclasses.replace(project, kernels=(kernel,)) for kernel in project.kernels]
+        parts = [msgspec.structs.replace(project, kernels=(kernel,)) for kernel in project.kernels]
         results = [run_one_step(part, arguments.step, services) for part in parts]
     print_diagnostics([warning for _, warnings in results for warning in warnings])
     sys.stdout.buffer.write(b"// -----\n".join(text for text, _ in results))

@@ -1,9 +1,10 @@
 """rocdl-build verify"""
 
 import argparse
-import dataclasses
 import tempfile
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.artifacts.manifest import Manifest, read_manifest
 from rocdl_build.build.selection import Selection
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _rebuild(project: ProjectSpec, recorded: Manifest, folder: Path) -> list[Diagnostic]:
     with tempfile.TemporaryDirectory(prefix="rocdl-build-") as scratch:
-        elsewhere = dataclasses.replace(project, directory=Path(scratch, "build"))
+        elsewhere = msgspec.structs.replace(project, directory=Path(scratch, "build"))
         dumps = any(".passes/" in name for name in recorded.outputs)
         options = RunOptions(cache=Path(scratch, "cache"), use_remote=False, dump_passes=dumps)
         if not (result := run_build(elsewhere, options, Selection())).ok:

@@ -2,10 +2,11 @@
 
 import argparse
 import contextlib
-import dataclasses
 import gc
 import threading
 from collections.abc import Callable, Iterator
+
+import msgspec
 
 from rocdl_build.build.head_start import workers_for_an_edit
 from rocdl_build.build.memory import Memory
@@ -45,7 +46,7 @@ class Builder:
         self, project: ProjectSpec, arguments: argparse.Namespace, listener: Listener, only: set[str] | None = None
     ) -> Iterator[Build]:
         """Raises ConfigError."""
-        options = dataclasses.replace(running.options_of(arguments), spares=self._spares, memory=self._memory)
+        options = msgspec.structs.replace(running.options_of(arguments), spares=self._spares, memory=self._memory)
         self._builds += 1
         with contextlib.closing(Build(project, options, listener, only)) as build:
             self._last_graph = build.graph

@@ -1,8 +1,9 @@
 """The user's files as a watch last saw them, to tell a save that matters from one that does not."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from rocdl_build.build.inputs import Inputs
 from rocdl_build.build.run import Build
@@ -13,8 +14,7 @@ from rocdl_build.spec import shipped
 from rocdl_build.spec.pipeline import Pipeline
 
 
-@dataclass(frozen=True)
-class Sight:
+class Sight(msgspec.Struct, frozen=True):
     toolchain: Digest
     pipelines: tuple[Pipeline, ...]
     rules: list[str]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from rocdl_build.artifacts.bitcode import triple_of
 from rocdl_build.artifacts.soundness import Request
@@ -19,8 +20,7 @@ from rocdl_build.worker.linking.symbols import Symbol, Symbols, reachable, read_
 from rocdl_build.worker.ops import Op
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(msgspec.Struct, frozen=True):
     """The source, or what one file adds to it."""
 
     symbols: Symbols
@@ -28,7 +28,7 @@ class Unit:
     file: str = ""
     is_library: bool = False
     # The names that it was asked for, and defines.
-    entries: Sequence[str] = field(default_factory=tuple)
+    entries: Sequence[str] = ()
 
     def error(self, symbol: str, message: str) -> Diagnostic:
         return Diagnostic("error", message, self.file or f"@{symbol}")

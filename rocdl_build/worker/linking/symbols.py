@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from rocdl_build.mlir_text import split_list
 
@@ -15,8 +16,7 @@ _ATTRIBUTE_WITH_ARGUMENTS = re.compile(r"\b(?!addrspace)\w+\([^()]*\)")
 _CONVENTION = re.compile(r"\b(?:\w+cc|cc ?\d+|amdgpu_\w+|spir_\w+|ptx_\w+)\b")
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(msgspec.Struct, frozen=True):
     name: str
     is_function: bool
     is_defined: bool

@@ -3,8 +3,9 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from rocdl_build.mlir_text import split_list
 
@@ -32,8 +33,7 @@ class NotApplicable(Exception):
     """The text stays as it is, for the parser to accept or refuse."""
 
 
-@dataclass(frozen=True)
-class Shaped:
+class Shaped(msgspec.Struct, frozen=True):
     # Empty for a scalar.
     container: str
     sizes: tuple[str, ...]
@@ -43,8 +43,7 @@ class Shaped:
         return f"{container}<{'x'.join([*sizes, self.element])}>"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(msgspec.Struct, frozen=True, dict=True):
     text: str
     # The same, blanked.
     code: str
@@ -69,8 +68,7 @@ class Source:
         return Shaped(found[1], tuple(re.findall(r"[^x\s]+", found[2])), self.resolved(found[3]))
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(msgspec.Struct, frozen=True):
     source: Source
     match: re.Match[str]
     rule: Mapping[str, Any]

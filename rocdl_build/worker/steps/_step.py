@@ -1,8 +1,9 @@
 """What every kind of step is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import ClassVar
+
+import msgspec
 
 from rocdl_build.plan.action import Action
 from rocdl_build.protocol import Problem, Surroundings
@@ -10,10 +11,9 @@ from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.ops import Op
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     action: Action
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    surroundings: Surroundings = msgspec.field(default_factory=Surroundings)
     # It lowers or tidies ops where they stand, so that a gpu module with none of its `needs` can be kept from it.
     is_local: ClassVar[bool] = False
     # So it needs a folder of its own even without `inputs`, or a later job would find them.

@@ -10,7 +10,7 @@ from rocdl_build.worker.outside.piping import Locate, pipe
 from rocdl_build.worker.steps._step import Step
 
 
-class Command(Step):
+class Command(Step, frozen=True):
     def apply(self, op: ops.Op) -> None:
         op.verify()
         # Debug information lives in locations. Otherwise they would only be in the way of a simple script.

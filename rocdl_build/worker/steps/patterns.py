@@ -12,7 +12,7 @@ from rocdl_build.worker.steps._step import Step
 from rocdl_build.worker.steps.transform import ENTRY_POINT, interpret
 
 
-class Patterns(Step):
+class Patterns(Step, frozen=True):
     is_local = True
 
     def apply(self, op: Op) -> None:

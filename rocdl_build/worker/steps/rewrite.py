@@ -20,7 +20,7 @@ from rocdl_build.worker.ops import Op
 from rocdl_build.worker.steps._step import Step
 
 
-class ShippedRewrite(Step):
+class ShippedRewrite(Step, frozen=True, dict=True):
     """An exception in it is our bug, so it is left to pass."""
 
     @functools.cached_property
@@ -46,7 +46,7 @@ class ShippedRewrite(Step):
         return None
 
 
-class UsersRewrite(Step):
+class UsersRewrite(Step, frozen=True):
     can_write_files = True
 
     def apply(self, op: Op) -> None:

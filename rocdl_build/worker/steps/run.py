@@ -20,7 +20,7 @@ llvm.func @c() { llvm.return }
 """
 
 
-class Pass(Step):
+class Pass(Step, frozen=True):
     is_local = True
 
     def apply(self, op: ops.Op) -> None:

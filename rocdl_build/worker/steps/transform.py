@@ -15,7 +15,7 @@ _TAG = "transform.target_tag"
 _ROOT = "rocdl-build.root"
 
 
-class Transform(Step):
+class Transform(Step, frozen=True):
     def apply(self, op: ops.Op) -> None:
         interpret(self.action.script, op)
 
