@@ -39,7 +39,7 @@ class Variables(msgspec.Struct, frozen=True):
             items = [self.expand(item, origin) for item in template]
             flat = [part for item in items for part in (item if isinstance(item, list) else [item])]
             return [item for item in flat if item != ""]
-        if not isinstance(template, str):
+        if not isinstance(template, str) or "$" not in template:
             return template
         if (whole := _REFERENCE.fullmatch(template)) and whole[1] is not None:
             return self.look_up(whole[1], origin)

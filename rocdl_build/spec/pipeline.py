@@ -1,5 +1,6 @@
 """A pipeline, once its files are merged."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,7 +16,7 @@ PLAIN_NAME = r"[A-Za-z0-9][\w.-]*"
 GROUP_PREFIX = "group:"
 
 
-class Step(msgspec.Struct, frozen=True):
+class Step(msgspec.Struct, frozen=True, dict=True):
     name: str
     kind: str
     # The pass, the pattern sets, the script's file name, the rewrite or the command.
@@ -40,7 +41,7 @@ class Step(msgspec.Struct, frozen=True):
     # By key. The table itself is under "".
     origins: Mapping[str, Origin]
 
-    @property
+    @functools.cached_property
     def is_back_end(self) -> bool:
         return self.kind == "run" and self.what[0] == shipped.mlir_facts()["passes"]["back-end"]
 
@@ -48,7 +49,7 @@ class Step(msgspec.Struct, frozen=True):
     def is_template(self) -> bool:
         return self.kind == "transform" and self.what[0].endswith(templates.SUFFIX)
 
-    @property
+    @functools.cached_property
     def is_shipped(self) -> bool:
         """No file of the user's has declared or changed it."""
         return shipped.owns(self.origins[""].file)

@@ -198,8 +198,8 @@ def is_kernel(op: Op) -> bool:
 
 def holds_launch(root: Op) -> bool:
     """Whether there is a gpu.launch below it, or a mapped loop, which on the host becomes one."""
-    loops = find(root, "scf.forall", "scf.parallel")
-    return bool(find(root, "gpu.launch")) or any("mapping" in loop.attributes for loop in loops)
+    found = find(root, "gpu.launch", "scf.forall", "scf.parallel")
+    return any(op.name == "gpu.launch" or "mapping" in op.attributes for op in found)
 
 
 def holds_portable_code(root: Op) -> bool:
