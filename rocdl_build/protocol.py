@@ -16,6 +16,7 @@ from rocdl_build.artifacts.soundness import Request
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Bug, BuildError, Diagnostic
 from rocdl_build.plan.action import Action
+from rocdl_build.spec.toolchain import Toolchain
 
 # The names under which locations refer to the user's file and to its normalised copy.
 SOURCE = "<source>"
@@ -39,6 +40,14 @@ ASSERT_MARK = "cf.assert: "
 STEP_LIMIT = 250_000
 _COMMAND_GRACE_SECONDS = 5
 ListingKind = Literal["assembly", "llvm-ir"]
+
+
+class Assignment(Struct, frozen=True):
+    """A nursery's first message."""
+
+    toolchain: Toolchain
+    # An eager one first loads what most builds need. The workers of another each load what their jobs need.
+    is_eager: bool
 
 
 class Survey(Struct, frozen=True):

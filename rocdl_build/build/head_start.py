@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,19 +13,22 @@ from rocdl_build.cache.store import LAYOUT, default_folder
 from rocdl_build.errors import ConfigError
 from rocdl_build.spec.project import ProjectSpec
 
+if TYPE_CHECKING:
+    from rocdl_build.executors.nursery import Nursery
+
 # One edited kernel seldom keeps more of them busy.
 _MOST_WORKERS = 8
 
 
 @contextlib.contextmanager
-def head_start(project: ProjectSpec, options: RunOptions) -> Iterator[RunOptions]:
-    """Gives the options to build with."""
+def head_start(project: ProjectSpec, options: RunOptions, nursery: "Nursery | None" = None) -> Iterator[RunOptions]:
+    """Gives the options to build with. `nursery` is one that the caller started, and has not assigned."""
     if options.cluster or not _expects_jobs(project, options):
         yield options
         return
     from rocdl_build.executors.spares import Spares
 
-    with contextlib.closing(options.spares or Spares()) as spares:
+    with contextlib.closing(Spares(nursery)) as spares:
         with contextlib.suppress(ConfigError):  # the build reports it, if it does need a worker
             spares.fill(project.toolchain, "", workers_for_an_edit(options))
         yield msgspec.structs.replace(options, spares=spares)

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from rocdl_build import executors
 from rocdl_build.cache.identity import toolchain_identity
 from rocdl_build.cache.remote_url import parse_remote_url
 from rocdl_build.cache.store import LocalStore, default_folder
 from rocdl_build.cache.tiers import Cache
 from rocdl_build.digests import key_of
 from rocdl_build.errors import Diagnostic, is_switched_on
-from rocdl_build.executors import Executor, R
+from rocdl_build.executors.executor import Executor, R, run_on
 from rocdl_build.protocol import Job, Reply
 from rocdl_build.spec.project import ProjectSpec
 
@@ -123,7 +122,7 @@ class Services:
 
     def run(self, job: Job[R]) -> Reply[R]:
         """Raises JobFailed."""
-        return executors.run(self._executor_for(job), job, job.time_limit(self.timeout))
+        return run_on(self._executor_for(job), job, job.time_limit(self.timeout))
 
     def release_workers(self) -> None:
         if self._executor is not None:

@@ -6,8 +6,17 @@ from rocdl_build.cli.resident.client import hand_over
 
 
 def main() -> int:
-    if sys.argv[1:2] == ["build"] and (status := hand_over(sys.argv[1:])) is not None:
+    if sys.argv[1:2] != ["build"]:
+        return _run_here()
+    if (status := hand_over(sys.argv[1:])) is not None:
         return status
-    from rocdl_build.cli.main import main as run_here
+    from rocdl_build.cli.early_start import early_start
 
-    return run_here()
+    with early_start(sys.argv[1:]) as nursery:
+        return _run_here(nursery=nursery)
+
+
+def _run_here(**more: object) -> int:
+    from rocdl_build.cli import main
+
+    return main.main(None, **more)

@@ -65,7 +65,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, **more: object) -> int:
+    """The command gets `more` among its parsed arguments."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 - it is None if the caller closed it
         setattr(sys, name, stream)
@@ -73,13 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # imports and task graphs make many objects and next to no garbage
     try:
-        words = list(sys.argv[1:] if arguments is None else arguments)
-        if words[:1] != ["build"]:
-            return _run(words)
-        from rocdl_build.cli.early_start import early_start
-
-        with early_start(words) as spares:
-            return _run(words, spares=spares)
+        return _run(list(sys.argv[1:] if arguments is None else arguments), **more)
     except KeyboardInterrupt:
         print("rocdl-build: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT

@@ -52,7 +52,6 @@ def options_of(arguments: argparse.Namespace) -> RunOptions:
         cluster=arguments.cluster,
         dump_passes=arguments.dump_passes,
         depfile=_depfile_of(arguments),
-        spares=getattr(arguments, "spares", None),
     )
 
 
@@ -92,7 +91,7 @@ def write_summary(result: BuildResult, arguments: argparse.Namespace, more: dict
 
 
 def build(project: ProjectSpec, arguments: argparse.Namespace, selection: Selection, listener: Listener) -> BuildResult:
-    with head_start(project, options_of(arguments)) as options:
+    with head_start(project, options_of(arguments), getattr(arguments, "nursery", None)) as options:
         from rocdl_build.doit.runner import run_build  # the workers load meanwhile
 
         result = run_build(project, options, selection, listener)

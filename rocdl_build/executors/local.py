@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rocdl_build.errors import Diagnostic
-from rocdl_build.executors import R, run, scratch
+from rocdl_build.executors import scratch
 from rocdl_build.executors.crew import Crew
+from rocdl_build.executors.executor import R, run_on
 from rocdl_build.executors.process import WorkerProcess, most_workers
 from rocdl_build.executors.spares import Spares
 from rocdl_build.protocol import Answer, Failure, Job, Reply, Result, symbol_place
@@ -103,7 +104,7 @@ class LocalExecutor:
 def run_alone(job: Job[R], table: ToolchainTable, timeout: float) -> Reply[R]:
     """One job outside of any build. Raises JobFailed."""
     with contextlib.closing(LocalExecutor(find_toolchain(table, Path.cwd(), Origin(None)), 1)) as executor:
-        return run(executor, job, timeout)
+        return run_on(executor, job, timeout)
 
 
 def _last_words(worker: WorkerProcess, timeout: float | None) -> Failure:

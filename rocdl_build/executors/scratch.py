@@ -22,16 +22,7 @@ def make_folder() -> tuple[str, int]:
         folder = os.path.abspath(tempfile.mkdtemp(prefix="rocdl-build-"))
         return folder, os.open(f"{folder}/stderr", os.O_RDWR | os.O_CREAT | os.O_APPEND)
     except OSError as error:
-        raise _refused(error) from None
-
-
-def make_file() -> int:
-    """It has no name."""
-    try:
-        with tempfile.TemporaryFile(buffering=0) as file:
-            return os.dup(file.fileno())
-    except OSError as error:
-        raise _refused(error) from None
+        raise refused(error) from None
 
 
 def check_space(failure: Failure) -> None:
@@ -46,7 +37,7 @@ def check_space(failure: Failure) -> None:
         raise _unusable("is full")
 
 
-def _refused(error: OSError) -> ConfigError:
+def refused(error: OSError) -> ConfigError:
     return ConfigError(f"cannot use the temporary folder: {error.strerror}; set TMPDIR to another one")
 
 

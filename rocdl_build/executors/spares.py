@@ -4,13 +4,14 @@ import os
 import threading
 
 from rocdl_build.executors.crew import Crew
-from rocdl_build.executors.nursery import inherited_environment
+from rocdl_build.executors.nursery import Nursery, inherited_environment
 from rocdl_build.spec.toolchain import Toolchain
 
 
 class Spares:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, unassigned: Nursery | None = None) -> None:
+        """The first crew gets `unassigned`, which whoever started it must stop too."""
+        self._lock, self._unassigned = threading.Lock(), unassigned
         # As many as there have been builds at once.
         self._crews: list[Crew] = []
         self._purpose: object = None
@@ -25,7 +26,8 @@ class Spares:
             if self._purpose not in (purpose, _purpose(toolchain, "")):
                 self._stop_crews()
             self._purpose = purpose
-            crew = self._crews.pop() if self._crews else Crew(toolchain, is_eager=True)
+            crew = self._crews.pop() if self._crews else Crew(toolchain, is_eager=True, unassigned=self._unassigned)
+            self._unassigned = None
         crew.dismiss_unusable()
         return crew
 
@@ -57,4 +59,4 @@ class Spares:
 
 
 def _purpose(toolchain: Toolchain, identity: str) -> object:
-    return toolchain, identity, inherited_environment(toolchain)
+    return toolchain, identity, inherited_environment(toolchain.bindings_root)

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct, field
 
+from rocdl_build.spec.shipped import DEFAULT_DIRECTORY
+
 FORMAT_VERSION = 1
 
 Scalar = bool | int | float | str
@@ -100,7 +102,7 @@ class BuildTable(Table, frozen=True):
     sources: Annotated[Names, Meta(description="Files or globs, relative to this file.")] = []
     chips: Annotated[Names, Meta(description="Chips, products, target IDs, families, !exclusions.")] = []
     pipeline: Annotated[str, Meta(description="A shipped pipeline or a .toml file.")] | None = None
-    directory: Annotated[str, Meta(description="Where outputs go.", min_length=1)] = "build"
+    directory: Annotated[str, Meta(description="Where outputs go.", min_length=1)] = DEFAULT_DIRECTORY
     timeout: Annotated[Seconds, Meta(description="Seconds that one stage may take.")] = 300
 
 

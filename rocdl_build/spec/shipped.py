@@ -10,6 +10,8 @@ PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the folder inside the package; a checkout keeps it beside the package.
 PIPELINES = PACKAGE / "pipelines" if (PACKAGE / "pipelines").is_dir() else PACKAGE.parent / "pipelines"
 REWRITES = PACKAGE / "rewrites"
+# Where outputs go, below a project's folder.
+DEFAULT_DIRECTORY = "build"
 
 
 @functools.cache
@@ -28,6 +30,13 @@ def pipeline_names() -> list[str]:
 @functools.cache
 def rewrite_names() -> list[str]:
     return sorted(path.stem.replace("_", "-") for path in REWRITES.glob("[!_]*.py"))
+
+
+def usual_rewrite_names() -> list[str]:
+    """Those that the default pipeline's fragments mention. Searching their text is much quicker than loading them."""
+    fragments = (PIPELINES / mlir_facts()["default-pipeline"]).glob("*.toml")
+    text = "".join(path.read_text(encoding="utf-8") for path in fragments)
+    return [name for name in rewrite_names() if f'"{name}"' in text]
 
 
 @functools.cache

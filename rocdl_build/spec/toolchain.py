@@ -24,6 +24,11 @@ class Toolchain(msgspec.Struct, frozen=True):
     # Only what the project replaced, with whole paths: how another process finds the same toolchain.
     chosen: ToolchainTable
 
+    @property
+    def bindings_root(self) -> str:
+        """The folder that they are imported from."""
+        return self.bindings_folder.rsplit("/", self.bindings.count(".") + 1)[0]
+
 
 def package_folder(dotted: str) -> Path | None:
     """Where a package lies, found without running any of it."""

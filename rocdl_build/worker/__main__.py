@@ -12,20 +12,23 @@ from typing import NoReturn
 
 import msgspec
 
-from rocdl_build.protocol import GROUP_FILE
-from rocdl_build.spec.toolchain import Toolchain
+from rocdl_build.protocol import GROUP_FILE, Assignment
 from rocdl_build.worker import bindings, toolkit
 from rocdl_build.worker.lifeline import die_with_parent
 
 # With Python's default of 700, each walk over a large module would set off several.
 _OBJECTS_PER_COLLECTION = 50_000
 _LONGEST_PATH = 4096
+_LONGEST_ASSIGNMENT = 16 * _LONGEST_PATH
 # Those of executors.process.WorkerProcess.
 _DESCRIPTORS = 5
 
 
-def main(own_lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
+def main(own_lifeline: int) -> None:
     die_with_parent(own_lifeline)
+    orders = socket.socket(fileno=0)
+    assignment = msgspec.msgpack.decode(orders.recv(_LONGEST_ASSIGNMENT), type=Assignment)
+    toolchain, is_eager = assignment.toolchain, assignment.is_eager
     gc.disable()  # imports make next to no garbage
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     bindings.load(toolchain.bindings)
@@ -48,7 +51,6 @@ def main(own_lifeline: int, toolchain: Toolchain, is_eager: bool) -> None:
         server.serve(requests, answers, always_apart=bool(toolchain.chosen.bindings))
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    orders = socket.socket(fileno=0)
     while True:
         folder, descriptors, _, _ = socket.recv_fds(orders, _LONGEST_PATH, _DESCRIPTORS)
         if not folder:
@@ -81,4 +83,4 @@ def keep(folder: str, descriptors: Sequence[int], work: Callable[[int, int], Non
     raise AssertionError
 
 
-main(int(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=Toolchain), sys.argv[3] == "True")
+main(int(sys.argv[1]))

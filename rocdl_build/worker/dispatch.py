@@ -41,7 +41,7 @@ def import_code_for(job: AnyJob) -> None:
 
 def prepare_for_builds() -> None:
     """Loads what most builds need. If something fails, so will a job, which reports it."""
-    rewrites = [f"rocdl_build.rewrites.{name.replace('-', '_')}" for name in shipped.rewrite_names()]
+    rewrites = [f"rocdl_build.rewrites.{name.replace('-', '_')}" for name in shipped.usual_rewrite_names()]
     jobs = [f"{__package__}.jobs.{name}" for name in ("parse", "stage", "codegen")]
     with contextlib.suppress(Exception):
         for name in (*jobs, *rewrites, "elftools.elf.elffile"):
