@@ -6,13 +6,19 @@ import pytest
 from support import Workspace
 
 import rocdl_build
+from rocdl_build.cli import main
+from rocdl_build.cli.commands.compile import project_of
 
 GPU = os.environ.get("ROCDL_TESTS_CHIP") if os.environ.get("ROCDL_TESTS_ON") == "gpu" else None
 
 
 def simulated(space, source, chips, *arguments, **settings):
-    """The kernels for each target, on the simulator."""
-    space.compile(source, chips, *arguments)
+    """The kernels for each target, on the simulator. `arguments` are those of `rocdl-build compile`."""
+    path = space.write("k.mlir", source)
+    parsed = main.parse(["compile", str(path), "--chip", chips, "-o", str(space.out), *map(str, arguments)])
+    # In this process, since starting the command would take longer than most of these builds.
+    result = rocdl_build.Project(project_of(parsed, path, space.out)).build(jobs=1)
+    assert result.ok, "\n".join(map(str, result.diagnostics))
     targets = space.manifest()["kernels"]["k"]["targets"]
     return [rocdl_build.load_kernels(space.out, "k", chip=target, **settings) for target in targets]
 

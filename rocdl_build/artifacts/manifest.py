@@ -131,12 +131,15 @@ class Listed(msgspec.Struct):
     outputs: dict[str, str]
 
 
+class _Versioned(msgspec.Struct):
+    version: Any = MANIFEST_VERSION
+
+
 def read_manifest(path: Path) -> Manifest:
+    data = read_limited(path, _LARGEST)
     try:
-        raw = msgspec.json.decode(read_limited(path, _LARGEST), type=dict[str, Any])
-        if raw.get("version", MANIFEST_VERSION) != MANIFEST_VERSION:
-            message = f"this release reads manifest version {MANIFEST_VERSION}, not {raw['version']!r}"
-            raise ConfigError(message, shown(path))
-        return msgspec.convert(raw, Manifest)
+        if (version := msgspec.json.decode(data, type=_Versioned).version) != MANIFEST_VERSION:
+            raise ConfigError(f"this release reads manifest version {MANIFEST_VERSION}, not {version!r}", shown(path))
+        return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise ConfigError(f"not a manifest: {error}", shown(path)) from None

@@ -21,8 +21,10 @@ PRELUDE = 'set -o pipefail; not() { "$@"; [ $? = 1 ]; }; '
 
 
 @pytest.mark.parametrize(("file", "line"), RUNS)
-def test_run_line(file, line):
+def test_run_line(file, line, tmp_path_factory):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    # One cache for all, so that the pipeline's steps are put in order once.
+    environment["ROCDL_BUILD_CACHE"] = str(tmp_path_factory.getbasetemp() / "filecheck-cache")
     command = PRELUDE + line.replace("%s", shlex.quote(str(file)))
     done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
