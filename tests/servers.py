@@ -64,8 +64,7 @@ def s3_server(folder):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [shutil.which("weed"), "server", "-dir=.", f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false"]
     command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
-    command += ["-master.electionTimeout=1s", "-volume.minFreeSpace=0"]
-    command += [f"-{name}={port}" for name, port in ports.items()]
+    command += ["-volume.minFreeSpace=0", *(f"-{name}={port}" for name, port in ports.items())]
     endpoint = f"http://{HOST}:{ports['s3.port']}"
     environment = {
         "AWS_ACCESS_KEY_ID": KEY,
