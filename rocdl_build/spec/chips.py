@@ -72,14 +72,18 @@ def _squeezed(name: str) -> str:
     return "".join(word for word in re.split(r"[\s_-]", name.lower()) if word not in brands)
 
 
+@functools.cache
+def _by_product() -> dict[str, Chip]:
+    return {_squeezed(product): chip for chip in chip_table().values() for product in chip.products}
+
+
 def _chips_named(name: str, origin: Origin) -> tuple[list[Chip], bool]:
     """The chips that a name stands for, and whether it names a group."""
     table = chip_table()
     if name in table:
         return [table[name]], False
-    products = {_squeezed(product): chip for chip in table.values() for product in chip.products}
-    if _squeezed(name) in products:
-        return [products[_squeezed(name)]], False
+    if chip := _by_product().get(_squeezed(name)):
+        return [chip], False
     group = [chip for chip in table.values() if name in chip.family or fnmatch.fnmatchcase(chip.name, name)]
     if not group:
         raise origin.error(_unknown_chip(name))
