@@ -11,7 +11,6 @@ from rocdl_build.artifacts.bundle import read_bundle
 from rocdl_build.artifacts.manifest import KernelRecord, Manifest, ModuleRecord, read_manifest
 from rocdl_build.digests import digest
 from rocdl_build.errors import ConfigError, unknown
-from rocdl_build.executors.executor import run_on
 from rocdl_build.files import located, read_limited, shown
 from rocdl_build.protocol import STEP_LIMIT, Job, Reply, Runnable, RunSettings, gpu_environment
 from rocdl_build.runtime.device import R
@@ -130,4 +129,6 @@ def _executor() -> "LocalExecutor":
 
 
 def _run_job(job: Job[R], /) -> Reply[R]:
+    from rocdl_build.executors.executor import run_on
+
     return run_on(_executor(), job, _NO_HURRY)

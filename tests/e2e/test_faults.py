@@ -49,6 +49,13 @@ def test_a_worker_that_starts_early_for_nothing_leaves_nothing(space, tmp_path, 
     assert not list(scratch.iterdir()) and tree(space.out) == before
 
 
+@pytest.mark.parametrize("line", ["sources = 3", "sources = [3]", "directory = []", "sources = ["])
+def test_the_early_start_leaves_a_wrong_project_file_to_the_build(space, line):
+    space.project(k=scale()).build()
+    space.write("rocdl-build.toml", f'[build]\nchips = "gfx942"\n{line}\n')
+    assert space.build(status=2).err.startswith("rocdl-build.toml:")
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_no_worker_outlives_its_build(space, tmp_path, how):
     (scratch := tmp_path / "scratch").mkdir()
