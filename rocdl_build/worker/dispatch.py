@@ -8,7 +8,7 @@ from types import ModuleType
 
 from rocdl_build.digests import Blobs
 from rocdl_build.errors import Bug, Diagnostic
-from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob, TestJob
+from rocdl_build.protocol import Answer, AnyJob, Failure, Job, ParseJob, Reply, Result, StageJob
 from rocdl_build.spec import shipped
 from rocdl_build.worker import ops, steps
 from rocdl_build.worker.bindings import ir
@@ -37,8 +37,6 @@ def import_code_for(job: AnyJob) -> None:
         if isinstance(job, StageJob):
             for action in job.actions:
                 steps.conditions(action)
-        if isinstance(job, TestJob) and any(b"ml_dtypes" in data for data in job.files.values()):
-            importlib.import_module("ml_dtypes")  # it takes longer than most tests
 
 
 def prepare_for_builds() -> None:

@@ -102,6 +102,15 @@ def test_a_failure_is_not_cached_and_tests_leave_the_build_alone(space, tmp_path
     assert space.run("explain", "--json").json["would_run"] == {}
 
 
+def test_what_one_test_imports_does_not_reach_the_next(space):
+    """Importing ml_dtypes teaches NumPy its names."""
+    tables = "".join(f'[test.{name}]\nkernel = "k"\ncheck = "{name}.py:doubles"\n' for name in "abc")
+    project(space, tables)
+    for name, first_line in {"a": "import ml_dtypes", "b": "", "c": "import ml_dtypes"}.items():
+        space.write(f"{name}.py", f"{first_line}\n{CHECKS}    np.zeros(1, 'bfloat16')\n")
+    assert endings(space, "-j1", status=1) == ["passed", "failed", "passed"]
+
+
 MISTAKES = {
     "bare": ("doubles(kernels, block=2)", r"checks.py:7: error: .*: assert data.tolist\(\) == .*called from checks.py:9\n.*it became 2.0 on gfx942"),
     "long": ("assert (\n1\n== 3)", r"checks.py:\d+: error: .*: assert 1 == 3"),
