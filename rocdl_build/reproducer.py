@@ -31,7 +31,7 @@ def read_reproducer(path: Path) -> Reproducer:
         if stored.get("version", 1) == 1:
             stored |= {"version": 2, "job": _from_version_1(msgspec.convert(stored.get("job"), _Version1Job))}
         return msgspec.convert(stored, Reproducer)
-    except (msgspec.DecodeError, UnicodeDecodeError, KeyError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, KeyError, RecursionError) as error:
         raise ConfigError(f"not a reproducer that this release can read: {error}", shown(path)) from None
 
 

@@ -141,5 +141,5 @@ def read_manifest(path: Path) -> Manifest:
         if (version := msgspec.json.decode(data, type=_Versioned).version) != MANIFEST_VERSION:
             raise ConfigError(f"this release reads manifest version {MANIFEST_VERSION}, not {version!r}", shown(path))
         return msgspec.json.decode(data, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ConfigError(f"not a manifest: {error}", shown(path)) from None

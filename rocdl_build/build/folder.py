@@ -165,7 +165,7 @@ class BuildFolder:
         if self._is_loaded:
             return
         self._is_loaded = True
-        with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+        with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             listed = msgspec.json.decode((self.path / MANIFEST_FILE).read_bytes(), type=Listed)
             for name, digest in listed.outputs.items():
                 if _is_inside(name) and name not in self._owner_of:

@@ -27,7 +27,7 @@ def refuse_foreign_manifest(folder: BuildFolder) -> None:
         is_ours = bool(msgspec.json.decode(path.read_bytes(), type=Listed))
     except msgspec.ValidationError:
         is_ours = False
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError):
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError, RecursionError):
         is_ours = MANIFEST_FILE in folder.written()
     if not is_ours:
         raise ConfigError("rocdl-build did not write this file; move it, or build into another folder", shown(path))

@@ -63,7 +63,7 @@ class Services:
         self._executor: Executor | None = None
         # Beside a cluster, for the jobs that need this machine's files.
         self._executor_here: Executor | None = None
-        self._lock = threading.Lock()
+        self._lock, self._pid = threading.Lock(), os.getpid()
 
     def _remote(self, project: ProjectSpec) -> "RemoteStore | None":
         url, folder = self.options.remote, None
@@ -105,7 +105,10 @@ class Services:
     def _new_local_executor(self) -> Executor:
         from rocdl_build.executors.local import LocalExecutor
 
-        return LocalExecutor(self.toolchain, self._jobs, self.options.spares, self.identity_key)
+        executor = LocalExecutor(self.toolchain, self._jobs, self.options.spares, self.identity_key)
+        if os.getpid() != self._pid:
+            executor.close_when_fork_ends()
+        return executor
 
     def _executor_for(self, job: Job[R]) -> Executor:
         if self.options.cluster is None or not job.outside_files:

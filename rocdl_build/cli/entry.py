@@ -4,10 +4,18 @@ import sys
 
 from rocdl_build.cli.resident.client import hand_over
 
+_INTERRUPTED = 130
+
 
 def main() -> int:
-    if sys.argv[1:2] != ["build"]:
-        return _run_here()
+    try:
+        return _build() if sys.argv[1:2] == ["build"] else _run_here()
+    except KeyboardInterrupt:
+        print("rocdl-build: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _build() -> int:
     if (status := hand_over(sys.argv[1:])) is not None:
         return status
     from rocdl_build.cli.early_start import early_start

@@ -75,9 +75,6 @@ def main(arguments: Sequence[str] | None = None, **more: object) -> int:
     gc.set_threshold(100_000)  # imports and task graphs make many objects and next to no garbage
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments), **more)
-    except KeyboardInterrupt:
-        print("rocdl-build: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
     finally:
         gc.freeze()  # spares the collection at exit
 

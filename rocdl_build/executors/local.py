@@ -39,11 +39,10 @@ class LocalExecutor:
         self._busy: dict[WorkerProcess, Job[Result]] = {}
         self._is_closed = False
 
-    def _start_over_in_fork(self) -> None:
-        """doit has forked, and the workers so far are its parent's. Such a fork ends without running `atexit`."""
+    def close_when_fork_ends(self) -> None:
+        """A fork of doit's ends without running `atexit`."""
         from multiprocessing.util import Finalize
 
-        self._reset()
         Finalize(None, self.close, exitpriority=0)
 
     def warm_up(self) -> None:
@@ -53,7 +52,8 @@ class LocalExecutor:
 
     def answer(self, job: Job[Result], timeout: float) -> Answer:
         if self._pid != os.getpid():
-            self._start_over_in_fork()
+            self._reset()  # doit has forked, and the workers so far are its parent's
+            self.close_when_fork_ends()
         with self._slots:
             answer = self._ask_a_worker(job, timeout)
         if isinstance(answer, Failure):

@@ -73,6 +73,33 @@ def test_no_worker_outlives_its_build(space, tmp_path, how):
     assert tree(space.out) == space.clean_build(tmp_path / "clean")
 
 
+@pytest.mark.parametrize("module", ["rocdl_build.cli.early_start", "rocdl_build.cli.main", "rocdl_build.doit.runner"])
+def test_ctrl_c_while_the_program_loads(space, module):
+    space.project(k=scale())
+    hook = f"lambda event, given: event == 'import' and given[0] == {module!r} and signal.raise_signal(signal.SIGINT)"
+    space.write("hooks/sitecustomize.py", f"import signal, sys\nsys.addaudithook({hook})")
+    environment = os.environ | {"PYTHONPATH": f"{space.root}/hooks:{ROOT}"}
+    build = start(space, env=environment)
+    assert (build.communicate()[1], build.returncode) == ("rocdl-build: interrupted\n", 130)
+
+
+def test_doits_processes_leave_no_worker_folder(space, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    space.project(k=scale())
+    for level in (2, 1):
+        space.doit("-n", "2", "-P", "process", f"opt-level={level}", env={"TMPDIR": str(scratch)})
+        assert not list(scratch.iterdir())
+
+
+def test_a_manifest_that_is_nested_too_deeply(space, tmp_path):
+    space.project(k=scale(), other=scale("3.0")).build()
+    space.write("build/manifest.json", '{"a":' + "[" * 200_000)
+    assert "build/manifest.json: error: not a manifest" in space.run("verify", status=2).err
+    space.write("kernels/k.mlir", scale("4.0"))
+    space.build("--kernel", "k")
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
+
+
 def test_a_full_disk(space, tmp_path):
     """A limit on file size makes the same writes fail, and needs no privileges."""
     space.project(k=scale()).build()

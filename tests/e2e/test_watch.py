@@ -28,7 +28,7 @@ DEAF = [
     sys.executable,
     "-c",
     "from rocdl_build.cli.resident import saves, watch; saves.Saves.follow = lambda *_: None; "
-    "watch._LOOK_SECONDS = 1e6; from rocdl_build.cli.main import main; main()",
+    "watch._LOOK_SECONDS = 1e6; from rocdl_build.cli.entry import main; main()",
 ]
 # It acts on events alone.
 ATTENTIVE = [*DEAF[:2], DEAF[2].replace("saves.Saves.follow = lambda *_: None; ", "")]

@@ -7,7 +7,7 @@ import sys
 from rocdl_build.cli.resident import wire
 
 PROJECT_FILE = "rocdl-build.toml"
-_INTERRUPTED, _BROKEN_PIPE = 130, 141
+_BROKEN_PIPE = 141
 
 
 def hand_over(arguments: list[str]) -> int | None:
@@ -21,9 +21,6 @@ def hand_over(arguments: list[str]) -> int | None:
         return _relay(connection)
     except (OSError, EOFError, ValueError):
         return None
-    except KeyboardInterrupt:
-        print("rocdl-build: interrupted", file=sys.stderr)
-        return _INTERRUPTED
     finally:
         connection.close()
 
