@@ -19,6 +19,7 @@ class _Simd(msgspec.Struct, frozen=True, rename="kebab"):
     vgpr_unit: int
     sgpr_waves: tuple[tuple[int, int], ...]
     simds: int
+    lds_step: int
     barriers: int
     paired: bool
 
@@ -58,7 +59,7 @@ def _by_blocks(needs: Needs, simd: _Simd, chip: Chip) -> int:
     """A block stays whole in one unit. Of the sizes that the kernel allows, this takes the best."""
     units = 2 if simd.paired and needs.asks_for_pair else 1
     slots = simd.waves * simd.simds * units
-    by_lds = chip.lds_bytes * units // max(needs.lds, 1)
+    by_lds = chip.lds_bytes * units // max(_ceiling(needs.lds, simd.lds_step) * simd.lds_step, 1)
 
     def resident(waves_in_block: int) -> int:
         by_barriers = simd.barriers * units if waves_in_block > 1 else slots

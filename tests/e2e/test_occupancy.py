@@ -16,7 +16,9 @@ def random_kernel(number, chip, rng):
     # One need at a time is large, so that each limit gets its turn.
     large = rng.choice(["vgprs", "vgprs", "sgprs", "lds", "lds", "cap", "none"])
     vgprs, sgprs = rng.randrange(256 if large == "vgprs" else 16), rng.randrange(72, 96) if large == "sgprs" else 8
-    lds = int(chip.lds_bytes ** rng.uniform(0.6, 1)) if large == "lds" else 4
+    # Whole steps of those in which the chip hands LDS out, since llc 22 does not round it up.
+    step = 2048 if "gfx12.5" in chip.family else 2560
+    lds = step * int((chip.lds_bytes / step) ** rng.random()) if large == "lds" else 4
     claimed = [f"v{vgprs}", f"s{sgprs}", *([f"a{vgprs // 2}"] if "mfma" in chip.has and number % 2 else [])]
     attributes = f'"amdgpu-flat-work-group-size"="{threads or 1},{threads or rng.choice([64, 256, 1024])}"'
     if large == "cap" and (threads or 1024) <= 256:
@@ -65,6 +67,36 @@ def test_newer_chips_hold_the_waves_that_llvm_claims_registers_for(space, known_
     for name in newer:
         kernels = space.manifest()["kernels"]["k"]["targets"][name]["modules"]["kernels"]["kernels"]
         assert [each["occupancy"] for each in kernels] == [7, 9, 12], name
+
+
+def test_lds_is_rounded_up_as_the_pinned_llvm_does(space):
+    """Where it misses `amdgpu-waves-per-eu`, it warns with its own figure."""
+    template = """gpu.module @kernels {
+    //$ for blocks in [5, 7, 9, 11, 13, 15, 17, 21, 25, 29]
+    llvm.mlir.global internal @lds${blocks}() {addr_space = 3 : i32} : !llvm.array<${lds_bytes // blocks} x i8>
+    llvm.func @k${blocks}() attributes {gpu.kernel, rocdl.kernel, rocdl.flat_work_group_size = "${wave_size},${wave_size}",
+        rocdl.reqd_work_group_size = array<i32: ${wave_size}, 1, 1>, passthrough = [["amdgpu-waves-per-eu", "${16 if wave_size == 32 else 8}"]]} {
+      %place = llvm.mlir.addressof @lds${blocks} : !llvm.ptr<3>
+      %one = llvm.mlir.constant(1 : i8) : i8
+      llvm.store volatile %one, %place : i8, !llvm.ptr<3>
+      llvm.return
+    }
+    //$ endfor
+    }"""
+    space.write("kernels/k.mlir.in", template)
+    diagnostics = space.project(list(chip_table()), "[kernel.k]").build().json["diagnostics"]
+    theirs = {
+        (target, found[1]): int(found[2])
+        for item in diagnostics
+        if (found := re.search(r"in '(\w+)'.*final occupancy is (\d+)", item["message"]))
+        for target in item["targets"]
+    }
+    ours = {
+        (name, each["name"]): each["occupancy"]
+        for name, target in space.manifest()["kernels"]["k"]["targets"].items()
+        for each in target["modules"]["kernels"]["kernels"]
+    }
+    assert len(theirs) > 8 * len(chip_table()) and {key: ours[key] for key in theirs} == theirs
 
 
 def test_the_budget_is_a_floor(space):
