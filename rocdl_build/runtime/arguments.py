@@ -39,6 +39,15 @@ class Convention:
         return cls(64, False, bool(options.get("pack-sub-byte")))
 
 
+@dataclass(frozen=True)
+class _PassedArray:
+    position: int
+    type: str
+    array: Array
+    is_copied: bool
+    arguments: list[Argument]
+
+
 @dataclass
 class Packed:
     arguments: list[Argument] = field(default_factory=list)
@@ -63,7 +72,7 @@ def pack(
     """Only a launch `on_gpu` takes device arrays. `slots` are a kernel's, in its code object. Raises ArgumentError."""
     if len(values) != len(types):
         raise ArgumentError(f"'{function}' takes {len(types)} arguments ({', '.join(types)}), and got {len(values)}")
-    packed = Packed()
+    packed, arrays = Packed(), list[_PassedArray]()
     value_sizes = {number: slot.size for number, slot in enumerate(slots) if slot.is_value}
     for position, (text, value) in enumerate(zip(types, values, strict=True)):
         name = f"argument {position}"
@@ -80,13 +89,32 @@ def pack(
             if isinstance(kind, RawPointer) and len(packed.arguments) in value_sizes:
                 contents = _referenced(array, value_sizes[len(packed.arguments)])
                 packed.arguments.append(contents.tobytes() if on_gpu else _pointer(name, contents))
-            elif isinstance(kind, RawPointer):
-                packed.arguments.append(_raw_pointer(name, array))
+                continue
+            own = Packed()
+            if isinstance(kind, RawPointer):
+                own.arguments.append(_raw_pointer(name, array))
             else:
-                _add_memref(packed, name, kind, array, convention)
+                _add_memref(own, name, kind, array, convention)
+            if isinstance(array, np.ndarray) and not (isinstance(kind, Shaped) and kind.is_tensor):
+                passed = _PassedArray(position, text, array, bool(own.copy_backs), own.arguments)
+                if same := _same_copy(passed, arrays):
+                    own = Packed(same.arguments)
+                arrays.append(same or passed)
+            packed.arguments += own.arguments
+            packed.copy_backs += own.copy_backs
         except (_Mismatch, UnsupportedType, Unusable) as error:
             raise ArgumentError(f"{name} of '{function}' is {text}: {error}") from None
     return packed
+
+
+def _same_copy(new: _PassedArray, earlier: Sequence[_PassedArray]) -> _PassedArray | None:
+    """What a kernel writes to a copy does not reach another argument, unless that is the same copy."""
+    for old in earlier:
+        if (old.is_copied or new.is_copied) and np.shares_memory(old.array, new.array):
+            if (old.type, old.array.__array_interface__) == (new.type, new.array.__array_interface__):
+                return old
+            raise _Mismatch(f"the array overlaps argument {old.position}, and one of the two is passed as a copy")
+    return None
 
 
 def _note_device_array(packed: Packed, array: DeviceArray, on_gpu: bool) -> None:
@@ -122,7 +150,10 @@ def _scalar(kind: Element, value: object) -> bytes:
     if not kind.bits:
         if np.iscomplexobj(value) and kind.dtype.kind != "c":  # type: ignore[arg-type]
             raise _Mismatch(f"it takes a real number, not {value!r}")
-        wide = np.array(value).astype(np.complex128 if kind.dtype.kind == "c" else np.float64)
+        try:
+            wide = np.array(value).astype(np.complex128 if kind.dtype.kind == "c" else np.float64)
+        except OverflowError:
+            raise _Mismatch("the number is too large for any float") from None
         with np.errstate(over="ignore"):
             return bytes(wide.astype(kind.dtype).tobytes())
     if not isinstance(value, int | np.integer | np.bool_):
@@ -261,13 +292,26 @@ def _lane_strides(element: Element) -> list[int]:
 
 def _narrowed(packed: Packed, wide: Array, element: Element) -> Array:
     """An array of `index` is int64 to the caller, whatever the kernel's index width."""
-    narrow = wide.astype(element.dtype)
+    narrow = _with_same_layout(wide, element.dtype)
     if not np.array_equal(narrow, wide):
         raise _Mismatch(f"the array has values that do not fit in an index of {element.bits} bits")
     narrow.flags.writeable = wide.flags.writeable
     if wide.flags.writeable:
         packed.copy_backs.append(lambda: np.copyto(wide, narrow))
     return narrow
+
+
+def _with_same_layout(array: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy whose strides, counted in elements, are those of the array."""
+    if not array.size or any(stride % array.itemsize for stride in array.strides):
+        return array.astype(dtype)
+    span = _buffer("", array)
+    first = (array.ctypes.data - span.address) // array.itemsize
+    strides = [stride // array.itemsize * dtype.itemsize for stride in array.strides]
+    memory = np.zeros(span.size // array.itemsize, dtype)
+    copy: Array = np.ndarray(array.shape, dtype, memory, first * dtype.itemsize, strides)
+    copy[...] = array
+    return copy
 
 
 def _check_shape(kind: Shaped, shape: Sequence[int]) -> None:

@@ -100,7 +100,7 @@ def imported(value: Any) -> object:
             return np.from_dlpack(value)
         if kind == _ROCM:
             return _read(_exported(value))
-    except (BufferError, RuntimeError) as error:
+    except (BufferError, RuntimeError, TypeError) as error:
         raise Unusable(f"the array cannot be shared through DLPack: {error}") from None
     raise Unusable(f"the array is on a device of DLPack's type {kind}, and not on an AMD GPU ({_ROCM}) or the CPU")
 

@@ -4,7 +4,7 @@ import operator
 import warnings
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from rocdl_build.errors import ArgumentError, ConfigError, unknown
 from rocdl_build.protocol import Runnable, RunSettings
@@ -40,6 +40,8 @@ class Kernels:
         slots = next(info.arguments for info in record.modules[module].kernels if info.name == function)
         packed = pack(name, types, arguments, convention, self._settings.on == "gpu", slots)
         device = packed.device_arrays[0].device if packed.device_arrays else None
+        if not isinstance(lds, SupportsIndex):
+            raise ArgumentError(f"lds is an integer, not {lds!r}")
         launch = Launch(module, function, _triple("grid", grid), _triple("block", block), operator.index(lds), device)
         seconds = self._device.launch(launch, packed.arguments)
         for copy_back in packed.copy_backs:
