@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rocdl_build.artifacts.layout import HEADERS_STAMP
+from rocdl_build.artifacts.layout import DEPFILE_MARK, HEADERS_STAMP
 from rocdl_build.artifacts.manifest import read_manifest
 from rocdl_build.digests import key_of
 from rocdl_build.errors import ConfigError
@@ -30,10 +30,8 @@ class Depfile(NamedTuple):
     def write(self, project: ProjectSpec, graph: Graph, rules: Sequence[AnyRule], has_succeeded: bool) -> None:
         """The other system goes by the manifest's time, so that is now only if there is nothing left to do."""
         manifest = project.directory / MANIFEST_FILE
-        # Not the same one twice: Ninja takes an output whose time did not change to be as new as its inputs.
-        long_ago = _LONG_AGO[project.read_at % len(_LONG_AGO)]
-        with contextlib.suppress(FileNotFoundError):
-            os.utime(manifest, (long_ago, long_ago))
+        (project.directory / DEPFILE_MARK).touch()
+        backdate(manifest, project)
         paths = sorted(_with_folders_of_links(_inputs(project, graph, rules)))
         inputs = [_escaped(path) for path in paths]
         target = self.folder / MANIFEST_FILE if self.folder else Path(shown(manifest))
@@ -49,9 +47,16 @@ class Depfile(NamedTuple):
             _stamp_headers(project.directory)
             if has_changed:
                 # Ninja goes by the newer of the two outputs. It still compiles what includes this one.
-                os.utime(project.directory / HEADERS_STAMP, (long_ago, long_ago))
+                backdate(project.directory / HEADERS_STAMP, project)
             else:
                 os.utime(manifest)
+
+
+def backdate(output: Path, project: ProjectSpec) -> None:
+    # Not the same time twice: Ninja takes an output whose time did not change to be as new as its inputs.
+    long_ago = _LONG_AGO[project.read_at % len(_LONG_AGO)]
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(output, (long_ago, long_ago))
 
 
 def _inputs(project: ProjectSpec, graph: Graph, rules: Iterable[AnyRule]) -> Iterator[Path]:

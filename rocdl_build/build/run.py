@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 
 import msgspec
 
+from rocdl_build.artifacts.layout import DEPFILE_MARK
 from rocdl_build.build import housekeeping, packs, unselected
 from rocdl_build.build.folder import BuildFolder
 from rocdl_build.build.freshness import Freshness, Standing
@@ -334,6 +335,10 @@ class Build:
             basis = self._list_what_is_current(read_saved(), settings, is_whole)
         basis.write(self.folder)
         self.folder.compact(was_swept=is_whole)
+        if (self.folder.path / DEPFILE_MARK).exists():
+            from rocdl_build.build.depfile import backdate
+
+            backdate(self.folder.path / MANIFEST_FILE, self.project)  # this build need not be the one that Make runs
 
     def _list_what_is_current(self, saved: Mapping[str, Outcome], settings: Digest, is_whole: bool) -> unselected.Basis:
         graph, others = self.graph, [each for each in self.project.kernels if each.name not in self.graph.kernels]

@@ -1,6 +1,7 @@
 """`build -o --depfile` under Make, and the CMake package under Make and Ninja."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hip_support import APPLICATION_KERNELS, hip, hip_prefix  # noqa: F401
-from support import ROOT, Workspace, kernel, scale, tool, tree
+from support import COMMAND, ROOT, Workspace, kernel, scale, tool, tree
 from watching import HANDED_OVER, watching
 
 # ruff: noqa: F811
@@ -136,6 +137,21 @@ def test_a_save_during_the_build_leaves_make_with_work(space):
     assert subprocess.run([tool("make"), "-q"]).returncode == 1
     space.build("--depfile", "build.d")
     run("make", "-q")
+
+
+@pytest.mark.parametrize("flags", [["--kernel", "a"], [], ["--set", "opt-level=1"]])
+def test_a_build_by_hand_leaves_make_with_work(space, tmp_path, flags):
+    space.project(["gfx942"], a=scale(), b=scale())
+    command = f"{shlex.join(COMMAND)} build --depfile build.d --emit header"
+    space.write("Makefile", f"build/manifest.json: build.d\n\t{command}\nbuild.d:\n-include build.d\n")
+    for factor in ("3.0", "4.0"):
+        space.write("kernels/a.mlir", scale(factor))
+        space.write("kernels/b.mlir", scale(factor))
+        space.build(*flags)
+        run("make")
+        run("make", "-q")
+        space.build("-o", tmp_path / factor, "--emit", "header")
+        assert tree(space.out) == tree(tmp_path / factor)
 
 
 def test_make_sees_a_link_lead_elsewhere_and_a_future_input_holds_no_header_back(space):
