@@ -5,8 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from rocdl_build.artifacts.header import Function, differences, write_headers
-from rocdl_build.artifacts.manifest import ModuleRecord
+from rocdl_build.artifacts.header import Function, Storage, differences, write_headers
+from rocdl_build.artifacts.manifest import ModuleRecord, TargetRecord
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.graph.kernel import KernelRules, TargetRules
@@ -26,6 +26,7 @@ class Interface(msgspec.Struct, frozen=True):
     in_source: Signatures
     # For each of them too.
     lowered: tuple[Signatures, ...]
+    storage: tuple[Storage, ...]
 
     def functions(self, module: str) -> list[Function]:
         """Raises JobFailed."""
@@ -40,6 +41,7 @@ class Interface(msgspec.Struct, frozen=True):
                 first=self.in_source.get(kernel.name, ()),
                 lowered=self.lowered[0][kernel.name],
                 arguments=tuple(record.arguments[kernel.name] for record in records),
+                storage=self.storage,
             )
             for number, kernel in enumerate(next(iter(records)).kernels)
         ]
@@ -76,21 +78,26 @@ class HeaderRule(OutputRule, frozen=True, eq=False, kw_only=True):
     bundle: BundleRule
 
     def recipe(self, known: Known) -> HeaderRecipe:
-        builds = {target.id: target_record(target, known).modules for target in self.kernel.targets}
+        builds = {target.id: target_record(target, known) for target in self.kernel.targets}
         lowered = [known.result(target.back_end.before).survey.modules for target in self.kernel.targets]
         first = self.kernel.targets[0]
         interfaces = {
             module: Interface(
-                records={target: built[module] for target, built in builds.items() if module in built},
+                records={target: built.modules[module] for target, built in builds.items() if module in built.modules},
                 in_source=_first_signatures(first, module, known),
                 lowered=tuple(modules[module] for modules in lowered if module in modules),
+                storage=tuple(_storage(built) for built in builds.values() if module in built.modules),
             )
-            for module in builds[first.id]
+            for module in builds[first.id].modules
         }
         return HeaderRecipe(self.folder, self.kernel.kernel.namesakes, self.bundle.by_module(known), interfaces)
 
     def targets(self, modules: Sequence[str]) -> list[str]:
         return [f"{self.folder}/{module}.h" for module in modules]
+
+
+def _storage(built: TargetRecord) -> Storage:
+    return Storage(int(built.options.get("index-bitwidth", 64)), bool(built.options.get("pack-sub-byte")))
 
 
 def _first_signatures(target: TargetRules, module: str, known: Known) -> Signatures:

@@ -17,6 +17,7 @@ VIEW = "memref<?x4xf32, strided<[?, 2], offset: ?>>"
 OTHERS = """gpu.func @idle() kernel { gpu.return }
 gpu.func @bytes(%a: vector<2x3xf32>, %b: vector<3xui32>, %c: vector<8xi4>, %d: vector<16xi1>, %e: vector<3xindex>) kernel { gpu.return }
 llvm.func @referenced(%pair: !llvm.ptr<4> {llvm.byref = !llvm.struct<(i32, i32)>}) attributes {gpu.kernel} { llvm.return }
+llvm.func @unaligned(%n: i32, %pair: !llvm.ptr<4> {llvm.byref = !llvm.struct<(i32, i32)>}) attributes {gpu.kernel} { llvm.return }
 """
 SHAPES = kernel(
     f"%rows: memref<?x3x?xf32>, %view: {VIEW}, %count: index, %flag: i1, %lanes: vector<3xf32>, %small: i8",
@@ -191,6 +192,21 @@ def test_what_differs_between_the_targets_sources_is_said(built):
     assert "argument 0 holds f8E4M3FNUZ on gfx942, f8E4M3FN on gfx1100" in (built.out / "gemm.a/kernels.h").read_text()
 
 
+def test_a_memref_that_lies_otherwise_on_one_target_is_said(space):
+    more = """[output]\nheader = true
+    [kernel.k]\nkernel-bare-ptr-calling-convention = true
+    chip.gfx1100 = { source = "other.mlir", index-bitwidth = 32, pack-sub-byte = true }
+    """
+    alike = "%a: memref<8xi4>, %b: memref<8xindex>, %c: memref<8xi8>"
+    space.write("other.mlir", kernel(f"{alike}, %d: memref<4x8xf32, strided<[1, 4], offset: 16>>", ""))
+    said = space.project(more=more, k=kernel(f"{alike}, %d: memref<4x8xf32>", "")).build().err
+    assert re.findall("warning: one header serves all targets of 'kernels::main', but (.*)", said) == [
+        "argument 0 holds i4 on gfx942, packed i4 on gfx1100",
+        "argument 1 holds 64-bit index on gfx942, 32-bit index on gfx1100",
+        "argument 3 has the default layout on gfx942, strided<[1, 4], offset: 16> on gfx1100",
+    ]
+
+
 def test_vectors_come_as_their_lanes_and_a_byref_as_its_bytes(built, space, hip):
     hip.install(APPLICATION_KERNELS)
     program = """#include <hip/hip_runtime_api.h>
@@ -262,7 +278,7 @@ def test_python_passes_a_byref_as_its_bytes_and_refuses_what_an_index_cannot_hol
 def test_no_two_kernels_share_a_name_and_the_plain_ones_stay(built):
     found = r'^#define (ROCDL_BUILD_\w+_H(?= )|\w+_name(?= "))|^extern const unsigned char (\w+)'
     names = ["".join(each) for path in built.out.glob("*/*.h") for each in re.findall(found, path.read_text(), re.M)]
-    assert len(names) == len(set(names)) == 3 * 13 + 6
+    assert len(names) == len(set(names)) == 3 * 13 + 8
     assert {
         "ROCDL_BUILD_gemm_a_kernels_H",
         "shapes_index_bitwidth_32_kernels_shapes_name",

@@ -5,12 +5,12 @@ from importlib import resources
 
 from rocdl_build.artifacts.header.arguments import argument_struct, c_string
 from rocdl_build.artifacts.header.differences import differences
-from rocdl_build.artifacts.header.function import Function
+from rocdl_build.artifacts.header.function import Function, Storage
 from rocdl_build.artifacts.header.launch import helper_prefix, launch_function
 from rocdl_build.digests import digest, key_of
 from rocdl_build.spec.c_names import identifier
 
-__all__ = ["Function", "differences", "write_headers"]
+__all__ = ["Function", "Storage", "differences", "write_headers"]
 
 _BYTES_PER_LINE = 64
 # For the assembler, within a C string.

@@ -48,7 +48,8 @@ def _field_names(source_types: Sequence[str], count: int) -> list[str]:
 
 
 def _field(name: str, kind: str, slot: Argument) -> Field:
-    if kind.startswith("!llvm.ptr") and slot.size == 8:
+    # One that is `llvm.byref` lies where its value would.
+    if kind.startswith("!llvm.ptr") and slot.size == 8 and slot.offset % 8 == 0:
         return Field(name, POINTER, 1, slot)
     element = vector[1] if (vector := re.fullmatch(r"vector<\d+x(\w+)>", kind)) else kind
     if element in ("i8", "i16", "i32", "i64"):
