@@ -28,10 +28,11 @@ EDITED = {"a large kernel": LARGE, "a small kernel": 0}
 SLOW = ("cluster", "scale", "sources", "memory")
 
 
-def back_end_seconds(ours):
-    """Worker time in the back-end jobs of the last cold build: LLVM, the linker and the ELF checks."""
+def job_seconds(ours):
+    """Worker time in the last cold build, for each worker: in all jobs, and in those of the back end."""
     entries = [msgspec.msgpack.decode(path.read_bytes()[32:]) for path in ours.folder.glob("cache/v1/*/*")]
-    return sum(entry["seconds"] for entry in entries if entry["result"]["kind"] == "compiled")
+    back_end = [entry for entry in entries if entry["result"]["kind"] == "compiled"]
+    return sum(entry["seconds"] for entry in entries) / 2, sum(entry["seconds"] for entry in back_end) / 2
 
 
 def cold_round(ours, peer, times, suffix=""):
@@ -40,7 +41,9 @@ def cold_round(ours, peer, times, suffix=""):
     peer.remove("build")
     theirs, own = peer.build(), ours.build(runs=PAIRS)
     times[f"cold{suffix}"].append((own, theirs))
-    times[f"cold{suffix}, against our own time in the back end"].append((own, back_end_seconds(ours) / 2))
+    all_jobs, back_end = job_seconds(ours)
+    times[f"cold{suffix}, against our own time in the back end"].append((own, back_end))
+    times[f"cold{suffix}, only the workers' jobs, against the back end"].append((all_jobs, back_end))
     ours.remove("build")
     times[f"no outputs, warm cache{suffix}"].append((ours.build(runs=0), theirs))
     return theirs
