@@ -106,12 +106,23 @@ def merge_across_targets(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         same = (item.file, item.line, item.column, item.severity, item.message, item.output)
         groups.setdefault(same, []).append(item)
     merged = []
-    for group in groups.values():
+    for group in (part for whole in groups.values() for part in _by_targets(whole)):
         first = min(group, key=lambda item: item.targets)
         targets = sorted({name for item in group for name in item.targets}, key=lambda name: (len(name), name))
         variants = sorted({name for item in group for name in item.variants})
         merged.append(msgspec.structs.replace(first, targets=tuple(targets), variants=tuple(variants)))
     return sorted(merged, key=_order)
+
+
+def _by_targets(group: list[Diagnostic]) -> list[list[Diagnostic]]:
+    """Variants share a message only if they have it on the same targets."""
+    targets: dict[tuple[str, ...], set[str]] = {}
+    for item in group:
+        targets.setdefault(item.variants, set()).update(item.targets)
+    parts: dict[frozenset[str], list[Diagnostic]] = {}
+    for item in sorted(group, key=lambda item: item.variants):
+        parts.setdefault(frozenset(targets[item.variants]), []).append(item)
+    return list(parts.values())
 
 
 def _order(item: Diagnostic) -> tuple[str, int, int, str, str]:

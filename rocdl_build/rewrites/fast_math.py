@@ -11,7 +11,7 @@ from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
 
 _BOOLEANS = {"true": "fast", "false": "none"}
-# Of arith, math and vector, and of the LLVM dialect.
+# Of arith, math, complex and vector, and of the LLVM dialect.
 _ATTRIBUTES = ("fastmath", "fastmathFlags")
 
 

@@ -13,6 +13,7 @@ from rocdl_build.errors import Diagnostic
 from rocdl_build.protocol import LLVM_FLAGS, option_place
 from rocdl_build.spec import shipped
 from rocdl_build.worker import llvm_options, ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log, llvm_output
 from rocdl_build.worker.ops import Op
 
@@ -37,6 +38,21 @@ def warn_of_idle_settings(module: Op, options: Mapping[str, str], log: Log) -> N
         for name, instead in shipped.mlir_facts()["ignored-function-attributes"].items():
             if f'["{name}",' in str(ops.attributes(function).get("passthrough")):
                 log.add(Diagnostic("warning", f"LLVM ignores '{name}'; use {instead}", f"@{ops.symbol(function)}"))
+
+
+def refuse_misread_preloads(module: Op, log: Log) -> None:
+    facts = shipped.mlir_facts()["preloading"]
+    counts = re.findall(rf"-{facts['flag']}=(\d+)", _flags_of(module))
+    for kernel in filter(ops.is_kernel, ops.children(module)):
+        attributes = ops.attributes(kernel).get("arg_attrs")
+        for number, kind in enumerate(ops.argument_types(kernel)):
+            is_marked = attributes is not None and facts["attribute"] in ir.DictAttr(ir.ArrayAttr(attributes)[number])
+            is_counted = any(number < int(count) for count in counts)
+            if (is_marked or is_counted) and re.search(facts["misread-type"], str(kind)):
+                way_out = f"drop its `{facts['attribute']}`" if is_marked else f"lower -{facts['flag']} to {number}"
+                message = f"LLVM misreads argument {number}, {kind}, when it is preloaded; {way_out}"
+                log.add(Diagnostic("error", message, f"@{ops.symbol(kernel)}"))
+    log.stop_on_error()
 
 
 def caps_on_waves(module: Op) -> dict[str, int]:

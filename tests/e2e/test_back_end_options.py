@@ -108,6 +108,19 @@ def test_a_flag_that_cannot_be_applied_gets_a_warning_at_its_place(space):
     assert space.hsaco("gfx942").read_bytes() == space.hsaco("gfx942", "plain").read_bytes()
 
 
+def test_a_vector_of_odd_lanes_cannot_be_preloaded(space):
+    def source(mark):
+        arguments = f"%a: vector<4xi8> {mark}, %b: vector<8xi4> {mark}, %c: vector<4xi64>"
+        return f"gpu.module @kernels {{\nllvm.func @f({arguments}) attributes {{gpu.kernel}} {{ llvm.return }}\n}}"
+
+    flag = "rocdl-cmd-options=-amdgpu-kernarg-preload-count="
+    message = "k.mlir:2:1: error: LLVM misreads argument 1, vector<8xi4>, when it is preloaded; "
+    assert message + "drop its" in space.project(["gfx942"], k=source("{llvm.inreg}")).build(status=1).err
+    assert message + "lower" in space.project(["gfx942"], k=source("")).build("--set", f"{flag}2", status=1).err
+    space.build("--set", f"{flag}1")
+    assert "preload_length 1" in descriptor(space.hsaco("gfx942"))
+
+
 def test_without_llvm_flags(space):
     space.without(["llvm-flags"], "gfx942", scale(), '[options]\nrocdl-cmd-options = "-amdgpu-kernarg-preload-count=2"')
     assert "is not applied: MLIR ignores `opts`" in space.build().err
@@ -184,6 +197,32 @@ def test_fast_math_in_a_matrix(space):
     space.build()
     fused = {name for name in space.manifest()["kernels"] if "v_fma" in disassembly(space.hsaco("gfx942", name))}
     assert fused == {"k.fast-math-true", "k.fast-math-contract"}
+
+
+DOT = """%zero = arith.constant 0.0 : f32
+%result = vector.contract {FLAGS iterator_types = ["reduction"],
+  indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>, affine_map<(i) -> ()>]}
+  %x, %y, %zero : vector<8xf32>, vector<8xf32> into f32"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "result", "lines", "flags"),
+    [
+        ("complex<f32>", "complex<f32>", "%result = complex.div %x, %y FLAGS : complex<f32>", "fastmath<fast>"),
+        ("vector<8xf32>", "f32", DOT, "fastmath = #arith.fastmath<fast>,"),
+    ],
+    ids=["complex", "contract"],
+)
+def test_fast_math_is_as_if_it_were_written(space, kind, result, lines, flags):
+    body = f"""%x = memref.load %a[%t] : memref<?x{kind}>
+    %y = memref.load %b[%t] : memref<?x{kind}>
+    {lines}
+    memref.store %result, %c[%t] : memref<?x{result}>"""
+    source = kernel(f"%a: memref<?x{kind}>, %b: memref<?x{kind}>, %c: memref<?x{result}>", body)
+    plain, written = source.replace("FLAGS", ""), source.replace("FLAGS", flags)
+    space.project(["gfx942"], "[kernel.k]\nfast-math = true", k=plain, plain=plain, written=written).build()
+    k, plain, written = (space.hsaco("gfx942", name).read_bytes() for name in ("k", "plain", "written"))
+    assert k == written != plain
 
 
 def test_waves_per_eu_and_attributes_cap_the_registers(space):

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from rocdl_build.errors import BuildError, ConfigError, Diagnostic, unknown
+from rocdl_build.errors import BuildError, ConfigError, Diagnostic, merge_across_targets, unknown
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,12 @@ def test_an_error_survives_pickling(error):
 
 def test_a_name_is_never_its_own_suggestion():
     assert "did you mean" not in unknown("option", "pipeline", ["pipeline", "abi"])
+
+
+def test_variants_share_a_message_only_on_the_same_targets():
+    pairs = [("k.a", "gfx942"), ("k.b", "gfx950"), ("k.c", "gfx942")]
+    merged = merge_across_targets(Diagnostic("warning", "slow", targets=(t,), variants=(v,)) for v, t in pairs)
+    assert [(item.variants, item.targets) for item in merged] == [
+        (("k.a", "k.c"), ("gfx942",)),
+        (("k.b",), ("gfx950",)),
+    ]

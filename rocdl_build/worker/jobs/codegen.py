@@ -12,7 +12,7 @@ from rocdl_build.worker import ops
 from rocdl_build.worker.back_end import prepare, run_back_end, with_target_setting
 from rocdl_build.worker.diagnostics import Failed, Log
 from rocdl_build.worker.linking.checks import check_linking
-from rocdl_build.worker.llvm_flags import apply_flags, caps_on_waves, warn_of_idle_settings
+from rocdl_build.worker.llvm_flags import apply_flags, caps_on_waves, refuse_misread_preloads, warn_of_idle_settings
 
 
 def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
@@ -20,6 +20,7 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
     check_linking(holder.operation, job.input, options, log)
     module = ops.children(holder.operation)[0]
     warn_of_idle_settings(module, options, log)
+    refuse_misread_preloads(module, log)
     apply_flags(module, log)
     caps = caps_on_waves(module)
     # Version 4 of the format has no word for an unbounded stack, so a later one is built to ask.
