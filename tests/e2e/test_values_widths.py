@@ -1,6 +1,7 @@
 """Arithmetic on the widths and shapes that the op table leaves out, on one chip of each wave size."""
 
 import numpy as np
+import pytest
 from ops.rows import _floats as floats
 from ops.rows import _integers as integers
 from ops.rows._elementwise import ROW, SCALAR, table
@@ -81,6 +82,27 @@ def test_an_odd_vector_through_a_helper(space):
 
 def test_without_odd_vectors(space):
     assert "crashed" in space.without(["odd-vectors"], "gfx942", THROUGH_A_HELPER).build(status=1).err
+
+
+def extending(shape, wide):
+    body = f"""%pad = arith.constant 0.0 : f16
+    %x = vector.transfer_read %from[%t, %t], %pad {{in_bounds = [true, true]}} : memref<{shape}xf16>, vector<{shape}xf16>
+    %y = arith.extf %x : vector<{shape}xf16> to vector<{shape}x{wide}>
+    vector.transfer_write %y, %to[%t, %t] {{in_bounds = [true, true]}} : vector<{shape}x{wide}>, memref<{shape}x{wide}>"""
+    return kernel(f"%from: memref<{shape}xf16>, %to: memref<{shape}x{wide}>", body)
+
+
+@pytest.mark.parametrize(("rows", "lanes", "bits"), [(1, 5, 32), (2, 6, 32), (1, 7, 32), (1, 7, 64)])
+def test_extending_an_odd_number_of_halves(space, rows, lanes, bits):
+    for kernels in loaded(space, extending(f"{rows}x{lanes}", f"f{bits}"), "gfx942,gfx1100"):
+        halves = np.arange(1, rows * lanes + 1, dtype=np.float16).reshape(rows, lanes) / 3
+        out = np.zeros(halves.shape, f"float{bits}")
+        kernels.launch("main", halves, out)
+        np.testing.assert_array_equal(out, halves)
+
+
+def test_without_odd_halves(space):
+    assert "crashed" in space.without(["odd-halves"], "gfx942", extending("1x6", "f32")).build(status=1).err
 
 
 def test_a_global_of_one_odd_integer_has_its_whole_slot(space):
