@@ -88,7 +88,8 @@ def range_of(op: Op, dimension: int) -> Range:
     )
     if (count := fixed_count(op, dimension)) is not None:
         return Range(start, b.constant(count, b.index()), step)
-    length = b.arith("maxsi", b.arith("subi", end, start), 0)
+    # Without a sign, since it can need all the bits of a narrow index.
+    length = b.arith("subi", b.arith("maxsi", end, start), start)
     return Range(start, b.arith("ceildivui", length, step), step)
 
 

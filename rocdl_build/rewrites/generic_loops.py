@@ -62,8 +62,8 @@ def _lower(generic: Generic) -> list[Op]:
 
 def _combiners(generic: Generic, summed: Sequence[int]) -> list[Associative]:
     """One for each output, if each only gathers terms that do not depend on it. Else none."""
-    written = generic.axes[len(generic.inputs) :]
-    if not summed or any(loop is None or loop in summed for axes in written for loop in axes):
+    written = [index for each in generic.maps[len(generic.inputs) :] for index in each.results]
+    if not summed or any(_mentions(index, loop) for index in written for loop in summed):
         return []
     if _parallel.accesses_in(*ops.children(generic.op)).writes:
         return []

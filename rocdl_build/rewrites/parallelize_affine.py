@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from rocdl_build.artifacts.shaped_type import parse_shaped
 from rocdl_build.rewrites import _accesses, _effects
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._flow import view_chain
@@ -68,5 +69,25 @@ def _would_be_misjudged(loop: Op) -> bool:
 
 
 def _overlaps_itself(memref: Value) -> bool:
-    """Only a view with strides of its own choosing can."""
-    return any(op is not None and op.name == "memref.reinterpret_cast" for op in map(b.producer, view_chain(memref)))
+    """Only a memref with a layout of its own choosing can, and a view of one."""
+    *views, whole = view_chain(memref)
+    return _has_crowded_layout(whole.type) or any(
+        op is not None and op.name == "memref.reinterpret_cast" for op in map(b.producer, views)
+    )
+
+
+def _has_crowded_layout(kind: ops.Type) -> bool:
+    """Whether its type says that two elements may lie in one place. What is dynamic is taken to keep them apart."""
+    if (shaped := parse_shaped(str(kind))) is None or shaped.strides is None:
+        return shaped is not None and shaped.has_affine_layout
+    axes = [
+        (abs(stride), size or 2)
+        for stride, size in zip(shaped.strides, shaped.shape, strict=True)
+        if stride is not None
+    ]
+    reach = 0
+    for stride, size in sorted(axes):
+        if size > 1 and stride <= reach:
+            return True
+        reach += stride * (size - 1)
+    return False

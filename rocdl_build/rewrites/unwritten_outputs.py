@@ -1,6 +1,6 @@
 """Makes a linalg.generic on tensors seem to read each output that it may not write in full, and later undoes that.
 
-Fusion and bufferization drop the old values of any output that the body does not read.
+Folding, fusion and bufferization drop the old values of any output that the body does not read.
 """
 
 from __future__ import annotations
@@ -35,9 +35,11 @@ class UnwrittenOutputs(Rewrite, frozen=True):
 def _read_outputs(generic: Generic) -> None:
     first, end = len(generic.inputs), ops.children(generic.op)[-1]
     for position, (old, axes) in enumerate(zip(generic.arguments[first:], generic.axes[first:], strict=True)):
+        is_partial = None in axes or len(set(axes)) < len(axes)
         # A loop that is no axis of the output may have no iterations.
-        is_covered = len(axes) == len(generic.is_parallel) and set(axes) == set(range(len(axes)))
-        if not is_covered and not list(old.uses):
+        may_be_unwritten = len(axes) < len(generic.is_parallel) and not list(old.uses)
+        is_kept = any(_MARK in use.owner.operation.attributes for use in old.uses)
+        if (is_partial or may_be_unwritten) and not is_kept:
             with b.before(end):
                 end.operands[position] = b.value(
                     _CAST, old.type, end.operands[position], old, **{_MARK: ir.UnitAttr.get()}
