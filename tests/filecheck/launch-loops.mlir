@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: func.func @rows
 // CHECK-SAME: %[[N:\w+]]: index
-// CHECK: arith.subi %[[N]]
+// CHECK: arith.maxsi %[[N]]
 // CHECK: %[[BLOCKS:\w+]] = arith.minui
 // CHECK: %[[THREADS:\w+]] = arith.constant 1024 : index
 // CHECK: gpu.launch blocks({{.*}}) in (%{{\w+}} = %[[BLOCKS]], {{.*}}) threads({{.*}}) in (%{{\w+}} = %[[THREADS]],

@@ -133,7 +133,10 @@ class Watch:
         except BrokenPipeError:
             raise
         except Exception as error:
-            self._cannot_build(main.explained(error)[1])
+            if self._has_its_folder():
+                self._cannot_build(main.explained(error)[1])
+            else:
+                self._has_heard.set()  # the loop then says so
         sys.stdout.flush()
 
     def _cannot_build(self, problems: list[Diagnostic]) -> None:
