@@ -46,13 +46,17 @@ def accesses_of(some: Iterable[Op]) -> Accesses:
         if _effects.is_in(op, "memory.visible") or _effects.is_opaque_call(op):
             found.writes.add(OUTSIDE_WORLD)
         for position, operand in enumerate(memrefs(ops.operands(op))):
-            buffers = {_buffer(origin) for origin in origins(operand)}
+            buffers = buffers_of(operand)
             only_reads = _effects.is_in(op, "memory.reads") or (_effects.is_in(op, "memory.copies") and position == 0)
             if not only_reads:
                 found.writes |= buffers
             if only_reads or not _effects.is_in(op, "memory.writes", "memory.copies"):
                 found.reads |= buffers
     return found
+
+
+def buffers_of(memref: Value) -> set[Buffer]:
+    return {_buffer(origin) for origin in origins(memref)}
 
 
 def _defined_callee(op: Op) -> Op | None:
@@ -92,7 +96,16 @@ def _sources(value: Value) -> list[Value]:
 
 def shares(values: Iterable[Value], some_origins: set[Value]) -> bool:
     """Whether a memref among the values can be a view of one of these."""
-    return any(some_origins.intersection(origins(each)) for each in memrefs(values))
+    own = {origin for each in memrefs(values) for origin in origins(each)}
+    if own and some_origins and any(map(_is_loaded, own | some_origins)):
+        return True
+    return not set(map(_buffer, own)).isdisjoint(map(_buffer, some_origins))
+
+
+def _is_loaded(origin: Value) -> bool:
+    """From a memref of memrefs, and so it can be any buffer."""
+    op = b.producer(origin)
+    return op is not None and _effects.is_in(op, "memory.reads")
 
 
 def is_private(memref: Value) -> bool:

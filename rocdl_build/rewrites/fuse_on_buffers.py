@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _accesses, _flow, _host, _parallel
+from rocdl_build.rewrites import _accesses, _effects, _flow, _host, _parallel
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
@@ -50,8 +50,10 @@ def _can_fuse(first: Generic, second: Generic) -> bool:
 
 def _stays_in_its_place(writer: Generic, other: Generic) -> bool:
     """Whether, of what one writes, the other touches only the element of the same iteration."""
+    body = _effects.with_callees(other.op, ops.enclosing(other.op, "builtin.module"))[1:]
+    in_body = [operand for op in body for operand in ops.operands(op)]
     for use in _written(writer):
-        touched = [each[0] for each in _uses(other) if each != use] + _host.captured(other.op)
+        touched = [each[0] for each in _uses(other) if each != use] + in_body
         if _accesses.shares(touched, set(_accesses.origins(use[0]))):
             return False
     return True

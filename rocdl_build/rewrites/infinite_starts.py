@@ -8,9 +8,11 @@ from collections.abc import Sequence
 
 import msgspec
 
+from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op
 
 
@@ -18,11 +20,18 @@ class InfiniteStarts(Rewrite, frozen=True):
     pass_name: str = msgspec.field(name="pass")
     # The searches that it lowers.
     op_names: tuple[str, ...] = msgspec.field(name="ops")
+    # Those that it lowers wrongly with `nan_mode = IGNORE`.
+    cannot_ignore_nan: tuple[str, ...]
 
     def triggers(self) -> Sequence[str]:
         return ("tosa.*",)
 
     def apply(self, function: Op) -> None:
+        for op in ops.find(function, *self.cannot_ignore_nan):
+            is_of_floats = isinstance(b.element_type(ops.operands(op)[0].type), ir.FloatType)
+            if is_of_floats and "IGNORE" in str(ops.attributes(op).get("nan_mode")):
+                way_out = "use PROPAGATE, after a tosa.select that replaces each NaN"
+                raise Refusal(op, f"MLIR lowers {op.name} wrongly with nan_mode = IGNORE; {way_out}")
         places = [op.location for op in ops.find(function, *self.op_names)]
         ops.run_passes(f"{function.name}({self.pass_name})", function)
         for op in ops.find(function, "arith.constant"):

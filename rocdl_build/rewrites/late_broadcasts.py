@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _flow, _host
+from rocdl_build.rewrites import _flow, _host, _parallel
 from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
@@ -101,4 +101,5 @@ def _element(tensor: Value, indices: Sequence[Value], reader: Op, depth: int) ->
 
 
 def _is_plain(generic: Generic) -> bool:
-    return generic.is_elementwise and generic.axes[len(generic.inputs) :] == [list(range(len(generic.is_parallel)))]
+    is_in_order = generic.axes[len(generic.inputs) :] == [list(range(len(generic.is_parallel)))]
+    return generic.is_elementwise and is_in_order and not _parallel.touches_memory(generic.op)

@@ -1,11 +1,12 @@
 """Runs MLIR's search for parallel affine loops, and keeps it from the loops that it would misjudge.
 
 It takes two memref values for two buffers, though one may be a view of the other, and a vector for one element.
-It also takes the condition of an affine.if to hold in its `else`.
+It also takes the condition of an affine.if to hold in its `else`, and aborts on one that scales by a symbol.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -13,7 +14,6 @@ import msgspec
 from rocdl_build.artifacts.shaped_type import parse_shaped
 from rocdl_build.rewrites import _accesses, _effects
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites._flow import view_chain
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
@@ -32,7 +32,7 @@ class ParallelizeAffine(Rewrite, frozen=True):
             with b.before(ops.children(loop)[0]):
                 # Any op with an effect that the pass cannot analyse will do.
                 obstacles.append(b.create("gpu.barrier"))
-        branches = [op for op in ops.find(function, "affine.if") if len(ops.regions(op)[1].blocks)]
+        branches = list(filter(_has_misread_condition, ops.find(function, "affine.if")))
         conditions = [op.attributes["condition"] for op in branches]
         for op in branches:
             op.attributes["condition"] = _always(op.attributes["condition"])
@@ -41,6 +41,12 @@ class ParallelizeAffine(Rewrite, frozen=True):
             op.attributes["condition"] = condition
         for op in obstacles:
             op.erase()
+
+
+def _has_misread_condition(branch: Op) -> bool:
+    _, _, constraints = str(branch.attributes["condition"]).partition(":")
+    scales_by_symbol = re.search(r"(mod|div|\*) [(s]", constraints) is not None
+    return scales_by_symbol or len(ops.regions(branch)[1].blocks) > 0
 
 
 def _always(condition: ir.Attribute) -> ir.Attribute:
@@ -55,7 +61,7 @@ def _would_be_misjudged(loop: Op) -> bool:
         if _effects.is_in(op, "memory.reads", "memory.writes"):
             uses.setdefault(_accesses.memrefs(ops.operands(op))[-1], []).append(op)
     buffers = {memref: _accesses.accesses_of(users) for memref, users in uses.items()}
-    outside = b.taken_from_outside(loop)
+    outside, function = b.taken_from_outside(loop), ops.enclosing(loop, "func.func")
     for memref, own in buffers.items():
         if not own.writes:
             continue
@@ -63,17 +69,16 @@ def _would_be_misjudged(loop: Op) -> bool:
         if any(own.writes & (each.reads | each.writes) for each in others):
             return True
         is_moving_view = memref not in outside and _accesses.origins(memref) != [memref]
-        if is_moving_view or _overlaps_itself(memref) or any("vector" in op.name for op in uses[memref]):
+        if is_moving_view or _overlaps_itself(memref, function) or any("vector" in op.name for op in uses[memref]):
             return True
     return False
 
 
-def _overlaps_itself(memref: Value) -> bool:
+def _overlaps_itself(memref: Value, function: Op) -> bool:
     """Only a memref with a layout of its own choosing can, and a view of one."""
-    *views, whole = view_chain(memref)
-    return _has_crowded_layout(whole.type) or any(
-        op is not None and op.name == "memref.reinterpret_cast" for op in map(b.producer, views)
-    )
+    origins = _accesses.origins(memref)
+    recast = [ops.result(op) for op in ops.find(function, "memref.reinterpret_cast")]
+    return _accesses.shares(recast, set(origins)) or any(_has_crowded_layout(origin.type) for origin in origins)
 
 
 def _has_crowded_layout(kind: ops.Type) -> bool:

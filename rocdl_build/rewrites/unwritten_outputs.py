@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
+from rocdl_build.rewrites import _hiding
 from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
-from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op
 
-_CAST = "builtin.unrealized_conversion_cast"
 _MARK = "keeps_old_value"
 
 
@@ -22,14 +21,14 @@ class UnwrittenOutputs(Rewrite, frozen=True):
     undo: bool = False
 
     def triggers(self) -> Sequence[str]:
-        return (_CAST,) if self.undo else ("linalg.generic",)
+        return (_hiding.CAST,) if self.undo else ("linalg.generic",)
 
     def apply(self, top: Op) -> None:
-        for op in ops.find(top, *self.triggers()):
-            if _MARK in op.attributes:
-                b.replace(op, ops.operands(op)[0])
-            elif not self.undo and ops.results(op):
-                _read_outputs(Generic(op))
+        if self.undo:
+            _hiding.reveal(top, _MARK)
+            return
+        for op in filter(ops.results, ops.find(top, "linalg.generic")):
+            _read_outputs(Generic(op))
 
 
 def _read_outputs(generic: Generic) -> None:
@@ -41,6 +40,4 @@ def _read_outputs(generic: Generic) -> None:
         is_kept = any(_MARK in use.owner.operation.attributes for use in old.uses)
         if (is_partial or may_be_unwritten) and not is_kept:
             with b.before(end):
-                end.operands[position] = b.value(
-                    _CAST, old.type, end.operands[position], old, **{_MARK: ir.UnitAttr.get()}
-                )
+                end.operands[position] = _hiding.hidden(end.operands[position], _MARK, also_uses=old)

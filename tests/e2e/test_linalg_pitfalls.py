@@ -94,10 +94,158 @@ COPIES = {
     "strided_cell": Program(
         "4x1xf32 1xf32",
         "4x1xf32",
-        "%t = arith.negf %b : !b\n%r = tensor.insert_slice %t into %a[2, 0] [1, 1] [1, 2] : !b into !a",
-        lambda a, b: [a[0], a[1], -b, a[3]],
+        "%u = tensor.insert_slice %b into %a[0, 0] [1, 1] [1, %c2] : !b into !a\n"
+        "%t = arith.negf %b : !b\n%r = tensor.insert_slice %t into %u[2, 0] [1, 1] [1, 2] : !b into !a",
+        lambda a, b: [b, a[1], -b, a[3]],
     ),
 }
+
+
+SEVENS = """%seven = arith.constant 7.0 : f32
+%blank = tensor.empty() : !r
+%sevens = linalg.fill ins(%seven : f32) outs(%blank : !r) -> !r
+"""
+# They share a module with calls.
+COPIES |= {
+    "strided_pad": Program(
+        "2xf32",
+        "9xf32",
+        SEVENS
+        + """%padded = tensor.pad %a low[1] high[1] { ^bb0(%i: index): tensor.yield %seven : f32 } : !a to tensor<4xf32>
+        %r = tensor.insert_slice %padded into %sevens[1] [4] [2] : tensor<4xf32> into !r""",
+        lambda a: [7, 7, 7, a[0], 7, a[1], 7, 7, 7],
+    ),
+    "unsigned_copy": Program(
+        "9xi8",
+        "9xf32",
+        SEVENS + "%r = linalg.copy {cast = #linalg.type_fn<cast_unsigned>} ins(%a : !a) outs(%sevens : !r) -> !r",
+        lambda a: a % 256,
+    ),
+    "size_of_a_part": Program(
+        "?3xf32 ?2x?3xf32",
+        "?2x?3xi32",
+        "%t = " + generic("i->0i", "p", "%a:!a:f32", "%b:!b:f32", ADD, "!b") + "\n%r = arith.fptosi %t : !b to !r",
+        lambda a, b: [a + b[0], b[1]],
+    ),
+}
+
+
+def splat(name, value, kind):
+    return f'{name} = "tosa.const"() {{values = dense<{value}> : {kind}}} : () -> {kind}\n'
+
+
+FOLDS = {
+    "from_true": Program(
+        "4xf32", "4xf32", splat("%k", "true", "tensor<4xi1>") + "%r = tosa.cast %k : (tensor<4xi1>) -> !r", np.ones_like
+    ),
+    "to_true": Program("4xf32", "4xi1", splat("%k", 0.5, "!a") + "%r = tosa.cast %k : (!a) -> !r", np.ones_like),
+    "wide_product": Program(
+        "1xi8",
+        "1xi32",
+        splat("%p", 100, "!a")
+        + splat("%q", -3, "!a")
+        + splat("%k", 0, "!a")
+        + "%r = tosa.mul %p, %q, %k : (!a, !a, !a) -> !r",
+        lambda a: [-300],
+    ),
+    "negated": Program("4xf32", "4xf32", "%r = arith.negf %a : !a", np.negative),
+}
+
+ROW = "tensor<4xf32>"
+SQUARES = f"""%own = bufferization.to_tensor %a restrict : !a to {ROW}
+%blank = tensor.empty() : {ROW}
+%t = linalg.mul ins(%own, %own : {ROW}, {ROW}) outs(%blank : {ROW}) -> {ROW}
+"""
+
+
+def written(tensor, buffer, flags=""):
+    return f"bufferization.materialize_in_destination {tensor} in {flags} writable {buffer} : ({ROW}, !a) -> ()\n"
+
+
+BUFFERS = {
+    "read_before_written": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES + "memref.copy %b, %c : !b to !c\n" + written("%t", "%b", "restrict"),
+        lambda a, b, c: b,
+    ),
+    "never_written": Program(
+        "4xf32 4xf32",
+        "",
+        SQUARES
+        + f"""%first = memref.load %a[%c0] : !a
+        %is_nan = arith.cmpf uno, %first, %first : f32
+        scf.if %is_nan {{ {written("%t", "%b", "restrict")} }}""",
+        lambda a, b: b,
+    ),
+    "swap": Program(
+        "4xf32 4xf32",
+        "",
+        f"%x = bufferization.to_tensor %a restrict : !a to {ROW}\n%y = bufferization.to_tensor %b restrict : !b to {ROW}\n"
+        + written("%y", "%a")
+        + written("%x", "%b"),
+        lambda a, b: a,
+    ),
+    "view_then_insert": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES
+        + f"""%view = bufferization.to_buffer %t read_only : {ROW} to !a
+        %nine = arith.constant 99.0 : f32
+        %u = tensor.insert %nine into %t[%c0] : {ROW}
+        memref.copy %view, %c : !a to !c
+        """
+        + written("%u", "%b"),
+        lambda a, b, c: a * a,
+    ),
+    "update_of_an_unused_result": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES
+        + "%u, %unused = "
+        + generic(
+            "i->i,i",
+            "p",
+            f"%t:{ROW}:f32",
+            f"%blank:{ROW}:f32 %own:{ROW}:f32",
+            "%i = linalg.index 0 : index\n%w = memref.atomic_rmw addf %p, %c[%i] : (f32, !c) -> f32\nlinalg.yield %x, %w : f32, f32",
+            f"{ROW}, {ROW}",
+        )
+        + "\n"
+        + written("%u", "%b"),
+        lambda a, b, c: c + a,
+    ),
+    "loaded_alias": Program(
+        "200xf32 200xf32",
+        "",
+        """%box = memref.alloca() : memref<!a>
+        memref.store %a, %box[] : memref<!a>
+        %same = memref.load %box[] : memref<!a>
+        linalg.add ins(%a, %a : !a, !a) outs(%a : !a)
+        """
+        + generic("i,(199 - i)->i", "p", "%a:!a:f32 %same:!a:f32", "%b:!b:f32", ADD.replace("%o", "%y")),
+        lambda a, b: 2 * (a + a[::-1]),
+    ),
+    "scaled_condition": Program(
+        "70xf32",
+        "",
+        """%n = memref.dim %a, %c0 : !a
+        affine.for %i = 0 to 70 { affine.if affine_set<(i)[n] : (i mod n - 3 >= 0)>(%i)[%n] {
+          %x = affine.load %a[%i] : !a
+          %y = arith.negf %x : f32
+          affine.store %y, %a[%i] : !a
+        } }""",
+        lambda a: [*a[:3], *-a[3:]],
+    ),
+}
+
+
+def test_tosa_on_constants(space):
+    check_all(space, FOLDS, "gfx942")
+
+
+def test_tensors_beside_their_buffers(space):
+    check_all(space, BUFFERS, "gfx942")
 
 
 def test_fusion(space):
@@ -192,3 +340,9 @@ def test_tosa_finds_infinities(space, op, given, result, expected):
     given = np.array(given, np.float32)
     program = Program("x".join([*map(str, given.shape), "f32"]), result, f"%r = tosa.{op} : (!a) -> !r", None)
     assert function_of(space, program)(given).tolist() == expected
+
+
+def test_tosa_cannot_ignore_nans_in_a_search_for_a_place(space):
+    program = Program("4xf32", "i32", "%r = tosa.argmax %a {axis = 0 : i32, nan_mode = IGNORE} : (!a) -> !r", None)
+    said = space.project(more='pipeline = "linalg"', k=program.text("f")).build(status=1).err
+    assert "k.mlir:5:6: error: MLIR lowers tosa.argmax wrongly with nan_mode = IGNORE" in said
