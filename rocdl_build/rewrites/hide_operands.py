@@ -27,4 +27,6 @@ class HideOperands(Rewrite, frozen=True):
         for op in ops.find(function, *self.triggers()):
             with b.before(op):
                 for number in range(2 if op.name in self.binary else 1):
-                    op.operands[number] = _hiding.hidden(op.operands[number], _MARK)
+                    # Unsigned types have no lowering, so folding is their only way.
+                    if not str(b.element_type(op.operands[number].type)).startswith("ui"):
+                        op.operands[number] = _hiding.hidden(op.operands[number], _MARK)

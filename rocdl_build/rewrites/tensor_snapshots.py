@@ -13,21 +13,18 @@ from rocdl_build.worker.ops import Op, Value
 
 TO_TENSOR = "bufferization.to_tensor"
 _TO_BUFFER = "bufferization.to_buffer"
-_MATERIALIZE = "bufferization.materialize_in_destination"
+MATERIALIZE = "bufferization.materialize_in_destination"
 
 
 class TensorSnapshots(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return (TO_TENSOR, _TO_BUFFER, _MATERIALIZE)
+        return (TO_TENSOR, _TO_BUFFER)
 
     def apply(self, top: Op) -> None:
         for op in _host.find(top, TO_TENSOR):
             # One that is writable stands for its buffer, which a copy would not.
             if "writable" not in op.attributes and can_change(op):
                 _use_a_copy(op)
-        for op in _host.find(top, _MATERIALIZE):
-            if "restrict" in op.attributes and not _can_be_written_early(op):
-                del op.attributes["restrict"]
         for op in _host.find(top, _TO_BUFFER):
             maker = b.producer(ops.operands(op)[0])
             # As a write, it gets a buffer of its own if the tensor is used again.
@@ -38,30 +35,24 @@ class TensorSnapshots(Rewrite, frozen=True):
 def can_change(to_tensor: Op) -> bool:
     """Whether its buffer may be written while tensors are still in use."""
     function, buffers = ops.enclosing(to_tensor, *_effects.FUNCTIONS), _accesses.accesses_of([to_tensor]).reads
-    members, is_straight = ops.children(function), _runs_once(to_tensor)
+    members, is_straight = ops.children(function), runs_once(to_tensor)
     later = members[members.index(to_tensor) + 1 :] if is_straight else members
-    writers = [number for number, op in enumerate(later) if buffers & _accesses_in(op, to_tensor).writes]
+    writers = [number for number, op in enumerate(later) if buffers & accesses_beside(to_tensor, op).writes]
     if not writers or not is_straight:
         return bool(writers)
     first = writers[0]
-    rest = later[first + 1 :] if later[first].name == _MATERIALIZE else later[first:]
-    return any(_is_tensor(value) for op in rest for inner in ops.walk(op) for value in ops.operands(inner))
+    rest = later[first + 1 :] if later[first].name == MATERIALIZE else later[first:]
+    return any(is_tensor(value) for op in rest for inner in ops.walk(op) for value in ops.operands(inner))
 
 
-def _can_be_written_early(materialize: Op) -> bool:
-    """With `restrict`, the tensor is computed in the memref, wherever that happens."""
-    function, buffers = ops.enclosing(materialize, *_effects.FUNCTIONS), _accesses.accesses_of([materialize]).writes
-    others = _accesses_in(function, materialize)
-    return _runs_once(materialize) and not buffers & (others.reads | others.writes)
-
-
-def _runs_once(op: Op) -> bool:
+def runs_once(op: Op) -> bool:
     holder = ops.parent(op)
     return holder.name in _effects.FUNCTIONS and len(ops.regions(holder)[0].blocks) == 1
 
 
-def _accesses_in(holder: Op, but: Op) -> _accesses.Accesses:
-    members = [op for op in _effects.with_callees(holder, ops.enclosing(holder, "builtin.module")) if op != but]
+def accesses_beside(own: Op, holder: Op) -> _accesses.Accesses:
+    """Of every other op in `holder` and its callees. To free a buffer is to write it."""
+    members = [op for op in _effects.with_callees(holder, ops.enclosing(holder, "builtin.module")) if op != own]
     found = _accesses.accesses_of(op for op in members if op.name != TO_TENSOR)
     for op in members:
         if op.name == "memref.dealloc":
@@ -70,7 +61,7 @@ def _accesses_in(holder: Op, but: Op) -> _accesses.Accesses:
     return found
 
 
-def _is_tensor(value: Value) -> bool:
+def is_tensor(value: Value) -> bool:
     return isinstance(value.type, ir.RankedTensorType | ir.UnrankedTensorType)
 
 

@@ -138,6 +138,12 @@ FOLDS = {
     "from_true": Program(
         "4xf32", "4xf32", splat("%k", "true", "tensor<4xi1>") + "%r = tosa.cast %k : (tensor<4xi1>) -> !r", np.ones_like
     ),
+    "unsigned": Program(
+        "4xf32",
+        "4xf32",
+        splat("%k", 200, "tensor<4xui8>") + "%r = tosa.cast %k : (tensor<4xui8>) -> !r",
+        lambda a: [200] * 4,
+    ),
     "to_true": Program("4xf32", "4xi1", splat("%k", 0.5, "!a") + "%r = tosa.cast %k : (!a) -> !r", np.ones_like),
     "wide_product": Program(
         "1xi8",
@@ -177,6 +183,28 @@ BUFFERS = {
         %is_nan = arith.cmpf uno, %first, %first : f32
         scf.if %is_nan {{ {written("%t", "%b", "restrict")} }}""",
         lambda a, b: b,
+    ),
+    "shared_start": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES
+        + f"%u = {generic('i->i', 'p', f'%own:{ROW}:f32', f'%t:{ROW}:f32', ADD, ROW)}\n"
+        + f"%v = {generic('i->i', 'p', f'%own:{ROW}:f32', f'%t:{ROW}:f32', ADD.replace('addf', 'subf'), ROW)}\n"
+        + written("%u", "%b", "restrict")
+        + written("%v", "%c", "restrict"),
+        lambda a, b, c: a - a * a,
+    ),
+    "updated_after_written": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES
+        + written("%t", "%c", "restrict")
+        + f"%u = {generic('i->i', 'p', f'%own:{ROW}:f32', f'%t:{ROW}:f32', ADD, ROW)}\n"
+        + written("%u", "%b"),
+        lambda a, b, c: a * a,
+    ),
+    "computed_in_place": Program(
+        "4xf32 4xf32", "", SQUARES + written("%t", "%b", "restrict"), lambda a, b: a * a, kernels=1
     ),
     "swap": Program(
         "4xf32 4xf32",

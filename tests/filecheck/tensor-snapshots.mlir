@@ -10,7 +10,6 @@ func.func @cleared(%buffer: memref<4xf32>, %zero: f32) -> tensor<4xf32> {
 
 // CHECK-LABEL: func.func @written_last
 // CHECK-NOT: alloc_tensor
-// CHECK: in restrict writable
 func.func @written_last(%from: memref<4xf32>, %to: memref<4xf32>) {
   %old = bufferization.to_tensor %from restrict : memref<4xf32> to tensor<4xf32>
   %new = arith.negf %old : tensor<4xf32>
