@@ -9,6 +9,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
 
 TO_TENSOR = "bufferization.to_tensor"
@@ -18,13 +19,16 @@ MATERIALIZE = "bufferization.materialize_in_destination"
 
 class TensorSnapshots(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return (TO_TENSOR, _TO_BUFFER)
+        return (TO_TENSOR, _TO_BUFFER, MATERIALIZE)
 
     def apply(self, top: Op) -> None:
         for op in _host.find(top, TO_TENSOR):
             # One that is writable stands for its buffer, which a copy would not.
             if "writable" not in op.attributes and can_change(op):
                 _use_a_copy(op)
+        for op in _host.find(top, MATERIALIZE):
+            if ops.results(op) and not list(ops.result(op).uses):
+                raise Refusal(op, "nothing uses this result, so MLIR would drop the write; materialize in the memref")
         for op in _host.find(top, _TO_BUFFER):
             maker = b.producer(ops.operands(op)[0])
             # As a write, it gets a buffer of its own if the tensor is used again.

@@ -374,3 +374,11 @@ def test_tosa_cannot_ignore_nans_in_a_search_for_a_place(space):
     program = Program("4xf32", "i32", "%r = tosa.argmax %a {axis = 0 : i32, nan_mode = IGNORE} : (!a) -> !r", None)
     said = space.project(more='pipeline = "linalg"', k=program.text("f")).build(status=1).err
     assert "k.mlir:5:6: error: MLIR lowers tosa.argmax wrongly with nan_mode = IGNORE" in said
+
+
+def test_a_write_to_a_tensor_that_nothing_reads_is_refused(space):
+    body = f"""%out = bufferization.to_tensor %b restrict writable : !b to {ROW}
+    %lost = bufferization.materialize_in_destination %t in %out : ({ROW}, {ROW}) -> {ROW}"""
+    source = Program("4xf32 4xf32", "", SQUARES + body, None).text("f")
+    said = space.project(more='pipeline = "linalg"', k=source).build(status=1).err
+    assert "k.mlir:9:13: error: nothing uses this result" in said
