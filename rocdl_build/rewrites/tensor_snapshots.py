@@ -23,8 +23,7 @@ class TensorSnapshots(Rewrite, frozen=True):
 
     def apply(self, top: Op) -> None:
         for op in _host.find(top, TO_TENSOR):
-            # One that is writable stands for its buffer, which a copy would not.
-            if "writable" not in op.attributes and can_change(op):
+            if can_change(op) and not _may_be_a_destination(op):
                 _use_a_copy(op)
         for op in _host.find(top, MATERIALIZE):
             if ops.results(op) and not list(ops.result(op).uses):
@@ -37,7 +36,7 @@ class TensorSnapshots(Rewrite, frozen=True):
 
 
 def can_change(to_tensor: Op) -> bool:
-    """Whether its buffer may be written while tensors are still in use."""
+    """Whether its buffer may be written while the tensor, or one that is made from it, is still in use."""
     function, buffers = ops.enclosing(to_tensor, *_effects.FUNCTIONS), _accesses.accesses_of([to_tensor]).reads
     members, is_straight = ops.children(function), runs_once(to_tensor)
     later = members[members.index(to_tensor) + 1 :] if is_straight else members
@@ -45,8 +44,20 @@ def can_change(to_tensor: Op) -> bool:
     if not writers or not is_straight:
         return bool(writers)
     first = writers[0]
-    rest = later[first + 1 :] if later[first].name == MATERIALIZE else later[first:]
-    return any(is_tensor(value) for op in rest for inner in ops.walk(op) for value in ops.operands(inner))
+    writes_back = later[first].name == MATERIALIZE and ops.operands(later[first])[1] == ops.operands(to_tensor)[0]
+    derived = {ops.result(to_tensor)}
+    for number, op in enumerate(later):
+        if not derived.isdisjoint(b.taken_from_outside(op)):
+            if number > first or (number == first and not writes_back):
+                return True
+            derived |= {each for each in ops.results(op) if is_tensor(each) or _accesses.memrefs([each])}
+    return False
+
+
+def _may_be_a_destination(to_tensor: Op) -> bool:
+    """To materialize in a writable tensor is to write its buffer, which a copy would not."""
+    function = ops.enclosing(to_tensor, *_effects.FUNCTIONS)
+    return "writable" in to_tensor.attributes and any(map(ops.results, ops.find(function, MATERIALIZE)))
 
 
 def runs_once(op: Op) -> bool:

@@ -206,6 +206,27 @@ BUFFERS = {
     "computed_in_place": Program(
         "4xf32 4xf32", "", SQUARES + written("%t", "%b", "restrict"), lambda a, b: a * a, kernels=1
     ),
+    "accumulated_again": Program(
+        "4xf32 4xf32 4xf32",
+        "",
+        SQUARES
+        + f"%start = bufferization.to_tensor %c restrict writable : !c to {ROW}\n"
+        + f"%u = {generic('i->i', 'p', f'%t:{ROW}:f32', f'%start:{ROW}:f32', ADD, ROW)}\n"
+        + written("%u", "%c")
+        + f"%v = {generic('i->i', 'p', f'%t:{ROW}:f32', f'%u:{ROW}:f32', ADD, ROW)}\n"
+        + written("%v", "%b", "restrict"),
+        lambda a, b, c: c + a * a,
+    ),
+    "shift": Program(
+        "200xf32",
+        "",
+        """%old = bufferization.to_tensor %a restrict : !a to tensor<200xf32>
+        %rest = tensor.extract_slice %old[1] [199] [1] : tensor<200xf32> to tensor<199xf32>
+        %front = memref.subview %a[0] [199] [1] : !a to memref<199xf32, strided<[1]>>
+        bufferization.materialize_in_destination %rest in writable %front
+          : (tensor<199xf32>, memref<199xf32, strided<[1]>>) -> ()""",
+        lambda a: [*a[1:], a[-1]],
+    ),
     "swap": Program(
         "4xf32 4xf32",
         "",
