@@ -45,6 +45,10 @@ def compare(old: Manifest, new: Manifest, gate: Mapping[str, Tolerance]) -> Iter
             yield Change(*key, "changed", figures, tuple(name for name in gate if _fails(name, figures, gate[name])))
 
 
+def have_common_function(old: Manifest, new: Manifest) -> bool:
+    return not _figures(old).keys().isdisjoint(_figures(new))
+
+
 def lacks(manifest: Manifest, name: str) -> bool:
     """Whether an older release wrote it without that figure."""
     return any(getattr(info, name) is None for *_, info in manifest.entry_points())

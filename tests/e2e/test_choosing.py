@@ -65,3 +65,13 @@ def test_the_gate(space):
     assert not json.loads((space.out / "manifest.json").read_text())["complete"]
     assert [change["status"] for change in diff("--json").json["changes"]] == ["skipped"]
     assert "Not compared" in diff().out and "removed" not in diff().out
+    assert "Passed" in diff("--fail-on", "spills").out
+
+
+def test_a_gate_with_nothing_to_compare_does_not_pass(space):
+    project(space, "{}", "before").build()
+    shutil.copy(space.out / "manifest.json", "old.json")
+    project(space, "{}", "after").build()
+    assert "added" in space.run("diff", "old.json", "build").out
+    error = space.run("diff", "old.json", "build", "--fail-on", "spills", status=2).err
+    assert error.startswith("build/manifest.json: error:") and "in common with old.json" in error

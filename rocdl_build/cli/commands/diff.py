@@ -4,7 +4,7 @@ import argparse
 import re
 from collections.abc import Iterator, Sequence
 
-from rocdl_build.artifacts.comparison import Change, Tolerance, compare, lacks
+from rocdl_build.artifacts.comparison import Change, Tolerance, compare, have_common_function, lacks
 from rocdl_build.artifacts.figures import FIGURES
 from rocdl_build.artifacts.manifest import read_manifest
 from rocdl_build.cli import arguments as shared
@@ -66,6 +66,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise ConfigError("--markdown and --json exclude each other")
     gate, paths = _gate(arguments), [shared.manifest_path(path) for path in (arguments.old, arguments.new)]
     old, new = map(read_manifest, paths)
+    if gate and not have_common_function(old, new):
+        message = (
+            f"it has no kernel function and target in common with {shown(paths[0])}, so --fail-on can check nothing"
+        )
+        raise ConfigError(message, shown(paths[1]))
     print_diagnostics(
         Diagnostic("warning", f"this manifest has no {name}, so --fail-on cannot check that", shown(path))
         for path, manifest in zip(paths, (old, new), strict=True)
