@@ -24,6 +24,7 @@ _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH", "PY
 _FIXED = {"LC_ALL": "C", "PYTHONUTF8": "1", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 _SHOWN_LINES = 40
 _SHOWN_WIDTH = 400
+NOT_EXECUTABLE = "is not executable; use `chmod +x`, or name its interpreter first"
 
 
 class Finished(msgspec.Struct, frozen=True):
@@ -128,7 +129,7 @@ def _wait(process: "subprocess.Popen[bytes]", timeout: float, spent: float, writ
 
 def _why_not(program: Path, error: OSError) -> str:
     if isinstance(error, PermissionError) and program.is_file():
-        return "it is not executable; use `chmod +x`, or name its interpreter first"
+        return f"it {NOT_EXECUTABLE}"
     if isinstance(error, FileNotFoundError) and program.is_file():
         return "the interpreter that it names is missing"
     return error.strerror or str(error)

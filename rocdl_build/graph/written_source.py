@@ -21,6 +21,7 @@ from rocdl_build.protocol import SOURCE, Failure, JobFailed, Reply, Written
 from rocdl_build.spec import templates
 from rocdl_build.spec.kernel import WRITTEN_SOURCE, Generator, Kernel
 from rocdl_build.spec.parts import parts_in
+from rocdl_build.spec.step_files import check_executable
 
 Values = dict[str, Any]
 
@@ -134,6 +135,10 @@ class TemplateRule(WrittenSourceRule, frozen=True, eq=False, kw_only=True):
 class GeneratorRule(WrittenSourceRule, frozen=True, eq=False, kw_only=True):
     generator: Generator
     command: tuple[str, ...]
+
+    def check_inputs(self) -> None:
+        if "/" in self.command[0]:
+            check_executable(find_program(self.command[0], self.generator.folder), self.generator.origin)
 
     def recipe(self, known: Known) -> GeneratorRecipe:
         inputs = {name: known.outside_digest(path) for name, path in self.generator.inputs.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from rocdl_build.files import located, shown
-from rocdl_build.programs import find_program
+from rocdl_build.programs import NOT_EXECUTABLE, find_program
 from rocdl_build.spec.globs import Glob
 from rocdl_build.spec.origin import Origin
 from rocdl_build.spec.pipeline import Step
@@ -40,6 +40,14 @@ class StepFiles(msgspec.Struct, frozen=True, eq=False):
                 raise origin.error(f"{shown(path)} is a folder; for the files in it, end its name with /**")
             if not path.is_file():
                 raise origin.error(f"there is no file {shown(path)}")
+        if self.program:
+            check_executable(self.program, self.step.origins["command"])
+
+
+def check_executable(program: Path, origin: Origin) -> None:
+    """No key has the mode, so a stored result would hide what stops a clean build. Raises ConfigError."""
+    if program.is_file() and not os.access(program, os.X_OK):
+        raise origin.error(f"{shown(program)} {NOT_EXECUTABLE}")
 
 
 def find_step_files(step: Step, what: Sequence[str], patterns: Sequence[str]) -> StepFiles:

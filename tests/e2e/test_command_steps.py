@@ -155,6 +155,13 @@ def test_mistakes(space, step, expected):
     assert expected in str(raised.value)
 
 
+def test_a_program_that_is_no_longer_executable_fails_as_in_a_clean_build(space):
+    with_factor(space).build()
+    (space.root / "tools/set-factor").chmod(0o644)
+    error = space.build(status=2).err
+    assert error.startswith("tools/p.toml:") and "tools/set-factor is not executable" in error
+
+
 DODO = """from rocdl_build.dodo import *
 def task_tool():
     action = "cp source.sh tools/set-factor && chmod +x tools/set-factor"

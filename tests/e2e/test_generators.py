@@ -79,3 +79,14 @@ def test_a_task_that_adds_to_a_steps_glob_fails_the_run(space):
     space.write("dodo.py", f"from rocdl_build.dodo import *\n{task}\n")
     assert "data/b.txt: error: written during the run" in space.doit(status=None).err
     space.doit()
+
+
+def test_a_program_that_is_no_longer_executable_fails_as_in_a_clean_build(space):
+    program = project(space).write("gen", "#!/bin/sh\nexec python3 gen.py 4\n")
+    space.write("rocdl-build.toml", '[build]\nchips = "gfx942"\n[kernel.k]\ngenerate.command = ["./gen"]')
+    program.chmod(0o755)
+    space.build()
+    assert written(space) == 104
+    program.chmod(0o644)
+    error = space.build(status=2).err
+    assert error.startswith("rocdl-build.toml:4:") and "gen is not executable" in error
