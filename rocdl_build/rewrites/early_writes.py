@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _accesses, _effects, _host
+from rocdl_build.rewrites import _accesses, _effects
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites.tensor_snapshots import MATERIALIZE, accesses_beside, is_tensor, runs_once
+from rocdl_build.rewrites._tensors import MATERIALIZE, accesses_beside, is_tensor, outside_gpu_modules
 from rocdl_build.worker import ops
 from rocdl_build.worker.ops import Op, Value
 
@@ -22,14 +22,19 @@ class EarlyWrites(Rewrite, frozen=True):
         return (MATERIALIZE,)
 
     def apply(self, top: Op) -> None:
-        for op in _host.find(top, MATERIALIZE):
+        for op in outside_gpu_modules(top, MATERIALIZE):
             if "restrict" in op.attributes and not (_is_sole_access(op) and _is_sole_use(ops.operands(op)[0])):
                 del op.attributes["restrict"]
 
 
 def _is_sole_access(materialize: Op) -> bool:
     others = accesses_beside(materialize, ops.enclosing(materialize, *_effects.FUNCTIONS))
-    return runs_once(materialize) and not _accesses.accesses_of([materialize]).writes & (others.reads | others.writes)
+    return _runs_once(materialize) and not _accesses.accesses_of([materialize]).writes & (others.reads | others.writes)
+
+
+def _runs_once(op: Op) -> bool:
+    holder = ops.parent(op)
+    return holder.name in _effects.FUNCTIONS and len(ops.regions(holder)[0].blocks) == 1
 
 
 def _is_sole_use(source: Value) -> bool:

@@ -12,7 +12,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _hiding, _parallel
 from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites.tensor_snapshots import TO_TENSOR, can_change
+from rocdl_build.rewrites._tensors import TO_TENSOR, can_change
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value

@@ -1,4 +1,4 @@
-// RUN: rocdl-build step unit-slices %s --chip gfx942 --pipeline linalg | filecheck %s
+// RUN: rocdl-build step unit-slices %s --chip gfx942 | filecheck %s
 
 // CHECK: tensor.extract_slice %arg0[0, 1] [2, 1] [2, 1]
 func.func @column(%x: tensor<4x6xf32>) -> tensor<2xf32> {
