@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _tensors
+from rocdl_build.rewrites import _effects, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites._tensors import MATERIALIZE, TO_TENSOR
 from rocdl_build.worker import ops
@@ -39,13 +39,20 @@ class ChangingTensors(Rewrite, frozen=True):
 def _parts_read(to_tensor: Op) -> list[Op]:
     """The op itself or its slices. Nothing if what is read is not known before the buffer is written."""
     users = [use.owner.operation for use in ops.result(to_tensor).uses if use.owner.operation.name != "tensor.dim"]
-    if any(user.name == MATERIALIZE or user.name.startswith("linalg.") for user in users):
+    if any(_takes_whole(user, to_tensor) for user in users):
         return [to_tensor]
     later = _tensors.ops_after(to_tensor)
     early = list(itertools.takewhile(lambda op: not _tensors.writes_buffer_of(to_tensor, op), later))
     if all(user in early and user.name in ("tensor.extract_slice", "tensor.extract") for user in users):
         return [user for user in users if user.name == "tensor.extract_slice"]
     return []
+
+
+def _takes_whole(user: Op, to_tensor: Op) -> bool:
+    """To update a part of a tensor takes a copy of it, unless it is writable."""
+    if "writable" in to_tensor.attributes:
+        return bool(ops.matching([user.name], (MATERIALIZE, "linalg.*")))
+    return not _effects.is_in(user, "tensors.views", "tensors.partial-reads")
 
 
 def _has_static_shape(maker: Op) -> bool:

@@ -29,5 +29,20 @@ class TensorWrites(Rewrite, frozen=True):
             return
         for op in filter(ops.results, ops.find(top, _WRITE)):
             if ir.RankedTensorType(ops.result(op).type).rank:
-                with b.before(_vectors.mask_around(op) or op):
-                    op.operands[_FIRST_INDEX] = _hiding.hidden(op.operands[_FIRST_INDEX], _MARK)
+                write = _with_own_mask(op)
+                with b.before(write):
+                    write.operands[_FIRST_INDEX] = _hiding.hidden(write.operands[_FIRST_INDEX], _MARK)
+
+
+def _with_own_mask(write: Op) -> Op:
+    """Inside a vector.mask, there would be no room for a copy of the tensor."""
+    if (holder := _vectors.mask_around(write)) is None:
+        return write
+    *groups, has_mask = ops.integer_array(write, "operandSegmentSizes")
+    operands, mask = ops.operands(write), ops.operands(holder)[0]
+    attributes = ops.attributes(write) | {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([*groups, 1])}
+    with b.before(holder):
+        mask = b.arith("andi", mask, operands.pop()) if has_mask else mask
+        new = b.create(_WRITE, [ops.result(write).type], [*operands, mask], **attributes)
+    b.replace(holder, ops.result(new))
+    return new

@@ -88,6 +88,16 @@ PROGRAMS = {
         f"{VECTORS}{SEVENS}%v = {read('%a')}\n" + masked("%r", write("%v", "%sevens"), SQUARE) + written("%r"),
         np.where(CORNER, GIVEN, 7),
     ),
+    "masked_update": (
+        VECTORS + masked("%r", write("%nines", "%a"), SQUARE) + written("%r"),
+        np.where(CORNER, 9, GIVEN),
+    ),
+    "update_after_clearing": (
+        f"""linalg.fill ins(%seven : i32) outs(%in : {BUFFER})
+        %r = tensor.insert %seven into %a[%c0, %c0] : {SQUARE}"""
+        + written("%r"),
+        np.where(GIVEN == 1, 7, GIVEN),
+    ),
     "masked_overwrite": (
         f"{VECTORS}%u = {write('%nines', '%a')}\n" + masked("%r", write("%fives", "%u"), SQUARE) + written("%r"),
         np.where(CORNER, 5, 9),
@@ -210,7 +220,8 @@ def test_on_the_host_of_the_default_pipeline_nothing_more_is_read(space):
     # Such a read could be of device memory.
     view = f"%view = bufferization.to_buffer %a read_only : {SQUARE} to {BUFFER}\n"
     source = in_function("f", START + view + in_launch(f"memref.store %seven, %out[%c0, %c0] : {BUFFER}"))
-    assert "memref.load" not in space.run("step", "lower-affine", space.write("k.mlir", source), "--chip", "gfx942").out
+    space.project(["gfx942"], k=source).build()
+    assert "memref.load" not in next(space.out.rglob("01-prepare.mlir")).read_text()
 
 
 def test_each_thread_copies_only_its_own_slice(space):
