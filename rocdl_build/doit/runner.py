@@ -1,9 +1,10 @@
 """Runs a build without a dodo.py. Only the rules that may have to run become doit tasks."""
 
+import collections
 import contextlib
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from rocdl_build.build.recalling import recalled
 from rocdl_build.build.result import BuildResult, Listener
@@ -48,7 +49,8 @@ def run_goals(build: Build, goals: Sequence[AnyRule]) -> BuildResult:
                 os.utime(state_file)  # its time tells the next build whether to start workers early
     if build.is_dropped:
         raise Dropped
-    result = build.finish(lambda: saved)
+    # A remembered rule is current even if the state lost it after the memory had looked.
+    result = build.finish(lambda: collections.ChainMap(build.known.by_name, cast(Any, saved)))
     if misuse:
         raise ConfigError(misuse.message, misuse.file, misuse.line, misuse.column)
     return result

@@ -16,6 +16,13 @@ from servers import wait_until
 from support import COMMAND, DOIT, ROOT, Workspace, case, kernel, scale, tool, tree
 from watching import HANDED_OVER, watching
 
+from rocdl_build.build.memory import Memory
+from rocdl_build.build.selection import Selection
+from rocdl_build.build.services import RunOptions
+from rocdl_build.cache.identity import own_identity
+from rocdl_build.doit.runner import run_build
+from rocdl_build.spec.project import load_project
+
 MANY_OPS = "%v0 = memref.load %data[%t] : memref<?xf32>\n"
 MANY_OPS += "".join(f"%v{n + 1} = math.tanh %v{n} : f32\n" for n in range(100))
 MANY_OPS += "memref.store %v100, %data[%t] : memref<?xf32>"
@@ -295,3 +302,16 @@ def test_a_worker_does_not_import_pytorch(space):
     space.write("packages/torch.py", "raise SystemExit('torch was imported')")
     path = os.pathsep.join([str(space.root / "packages"), os.environ.get("PYTHONPATH", "")])
     assert space.project(["gfx942"], k=scale()).build(env={"PYTHONPATH": path}).runs == 1
+
+
+def test_a_failed_build_lists_remembered_kernels_though_the_state_is_lost_under_it(space, tmp_path, monkeypatch):
+    def build():
+        return run_build(load_project(space.root / "rocdl-build.toml", None), options, Selection())
+
+    options = RunOptions(jobs=1, memory=Memory(own_identity()))
+    space.project(x=scale())
+    assert build().ok
+    space.project(x=scale(), y="not mlir")
+    monkeypatch.setattr("rocdl_build.doit.state.read_tasks", lambda path: {})
+    assert not build().ok and space.manifest()["kernels"]["x"]["targets"]
+    assert tree(space.out) == space.clean_build(tmp_path / "clean")
