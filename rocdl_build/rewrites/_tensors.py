@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from rocdl_build.rewrites import _accesses, _effects
 from rocdl_build.rewrites import _build as b
 from rocdl_build.worker import ops
@@ -11,7 +13,7 @@ from rocdl_build.worker.ops import Op, Value
 TO_TENSOR = "bufferization.to_tensor"
 TO_BUFFER = "bufferization.to_buffer"
 MATERIALIZE = "bufferization.materialize_in_destination"
-_COPY = "bufferization.alloc_tensor"
+NEW_TENSOR = "bufferization.alloc_tensor"
 
 
 def is_tensor(value: Value) -> bool:
@@ -30,23 +32,53 @@ def ops_after(op: Op) -> list[Op]:
     return members[members.index(op) + 1 :]
 
 
-def can_change(to_tensor: Op) -> bool:
-    """Whether its buffer may be written while the tensor, or one that is made from it, is still in use."""
+def with_branches_opened(some: list[Op]) -> list[Op]:
+    """A branch gives way to the ops of its arms, one arm after the other."""
+    opened = []
+    for op in some:
+        opened += with_branches_opened(ops.children(op)) if _effects.is_in(op, "regions.branches") else [op]
+    return opened
+
+
+def can_change(to_tensor: Op, passes_on: Callable[[Op, set[Value]], bool] = lambda op, derived: True) -> bool:
+    """Whether its buffer may be written while the tensor, or one that is derived from it, is still in use.
+
+    `passes_on` says if the results of an op that uses such tensors are derived too.
+    """
     function, later = ops.enclosing(to_tensor, *_effects.FUNCTIONS), ops_after(to_tensor)
     if not writes_buffer_of(to_tensor, function):
         return False
     derived, is_written = {ops.result(to_tensor)}, False
-    for op in later:
+    for op in with_branches_opened(later):
         writes = writes_buffer_of(to_tensor, op)
         if not derived.isdisjoint(b.taken_from_outside(op)):
-            writes_back = op.name == MATERIALIZE and ops.operands(op)[1] == ops.operands(to_tensor)[0]
             leaves_block = op == later[-1] and ops.parent(op) != function
-            if is_written or (writes and not writes_back) or leaves_block:
+            if is_written or (writes and not _writes_back(op, to_tensor)) or leaves_block:
                 return True
-            if op.name != _COPY:
-                derived |= {each for each in ops.results(op) if is_tensor(each) or _accesses.memrefs([each])}
+            if op.name != NEW_TENSOR and passes_on(op, derived):
+                results = ops.results(ops.parent(op) if op.has_trait(ir.IsTerminatorTrait) else op)
+                derived |= {each for each in results if is_tensor(each) or _accesses.memrefs([each])}
         is_written |= writes
     return not later
+
+
+def _writes_back(op: Op, to_tensor: Op) -> bool:
+    """Whether it writes the whole buffer, or the one part of it that is read. Then no element moves."""
+    if op.name != MATERIALIZE:
+        return False
+    buffer, destination = ops.operands(to_tensor)[0], ops.operands(op)[1]
+    if (view := b.producer(destination)) is None or view.name != "memref.subview" or ops.operands(view)[0] != buffer:
+        return destination == buffer
+    readers = users_of_elements(to_tensor)
+    return all(user.name == "tensor.extract_slice" and _part(user) == _part(view) for user in readers)
+
+
+def _part(view: Op) -> list[object]:
+    return [*ops.operands(view)[1:], *(view.attributes[f"static_{name}"] for name in ("offsets", "sizes", "strides"))]
+
+
+def users_of_elements(maker: Op) -> list[Op]:
+    return [use.owner.operation for use in ops.result(maker).uses if use.owner.operation.name != "tensor.dim"]
 
 
 def may_be_a_destination(to_tensor: Op) -> bool:
@@ -76,5 +108,7 @@ def use_a_copy(maker: Op) -> None:
     tensor = ops.result(maker)
     if isinstance(tensor.type, ir.RankedTensorType):
         with b.after(maker):
-            copy = b.create(_COPY, [tensor.type], [tensor], operandSegmentSizes=ir.DenseI32ArrayAttr.get([0, 1, 0]))
+            copy = b.create(
+                NEW_TENSOR, [tensor.type], [tensor], operandSegmentSizes=ir.DenseI32ArrayAttr.get([0, 1, 0])
+            )
         b.replace_outside(tensor, ops.result(copy), copy)

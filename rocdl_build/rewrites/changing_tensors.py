@@ -5,15 +5,16 @@ A thread may see a large buffer of which others write parts, so it must copy no 
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _effects, _tensors
+from rocdl_build.rewrites import _effects, _mapping, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites._tensors import MATERIALIZE, TO_TENSOR
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.ops import Op
+from rocdl_build.worker.ops import Op, Value
 from rocdl_build.worker.warning import warn
 
 _CHANGES = (
@@ -27,8 +28,10 @@ class ChangingTensors(Rewrite, frozen=True):
         return (TO_TENSOR,)
 
     def apply(self, top: Op) -> None:
-        for op in filter(_tensors.can_change, ops.find(top, TO_TENSOR)):
-            parts = _parts_read(op)
+        for op in ops.find(top, TO_TENSOR):
+            if not _tensors.can_change(op, functools.partial(_may_give_a_view, "writable" in op.attributes)):
+                continue
+            parts = _parts_read(op, op)
             if parts and all(map(_has_static_shape, parts)) and not _tensors.may_be_a_destination(op):
                 for part in parts:
                     _tensors.use_a_copy(part)
@@ -36,22 +39,36 @@ class ChangingTensors(Rewrite, frozen=True):
                 warn(op, _CHANGES)
 
 
-def _parts_read(to_tensor: Op) -> list[Op]:
-    """The op itself or its slices. Nothing if what is read is not known before the buffer is written."""
-    users = [use.owner.operation for use in ops.result(to_tensor).uses if use.owner.operation.name != "tensor.dim"]
+def _may_give_a_view(is_writable: bool, op: Op, views: set[Value]) -> bool:
+    """A linalg op's results are in the buffers of its last operands, or in copies of those."""
+    if not op.name.startswith("linalg.") or not ops.results(op):
+        return True
+    return is_writable and not views.isdisjoint(ops.operands(op)[-len(ops.results(op)) :])
+
+
+def _parts_read(maker: Op, to_tensor: Op) -> list[Op] | None:
+    """The op itself or views of it. None if what is read is not known before the buffer is written."""
+    users, parts = _tensors.users_of_elements(maker), []
     if any(_takes_whole(user, to_tensor) for user in users):
-        return [to_tensor]
-    later = _tensors.ops_after(to_tensor)
+        return [maker]
+    later = _tensors.with_branches_opened(_tensors.ops_after(to_tensor))
     early = list(itertools.takewhile(lambda op: not _tensors.writes_buffer_of(to_tensor, op), later))
-    if all(user in early and user.name in ("tensor.extract_slice", "tensor.extract") for user in users):
-        return [user for user in users if user.name == "tensor.extract_slice"]
-    return []
+    if not all(user in early and _effects.is_in(user, "tensors.views", "tensors.partial-reads") for user in users):
+        return [maker] if maker.name == "tensor.extract_slice" else None
+    for user in users:
+        if _effects.is_in(user, "tensors.views"):
+            if (own := _parts_read(user, to_tensor)) is None:
+                return None
+            parts += own
+    return parts
 
 
 def _takes_whole(user: Op, to_tensor: Op) -> bool:
     """To update a part of a tensor takes a copy of it, unless it is writable."""
     if "writable" in to_tensor.attributes:
-        return bool(ops.matching([user.name], (MATERIALIZE, "linalg.*")))
+        # With a copy, a mapped loop on it would no longer be spread.
+        is_shared_out = bool(_mapping.mapped_loops(ops.enclosing(to_tensor, "gpu.launch", *_effects.FUNCTIONS)))
+        return not is_shared_out and bool(ops.matching([user.name], (MATERIALIZE, "linalg.*")))
     return not _effects.is_in(user, "tensors.views", "tensors.partial-reads")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from rocdl_build.rewrites import _accesses, _effects, _hiding, _host
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites._tensors import TO_BUFFER, ops_after
+from rocdl_build.rewrites._tensors import MATERIALIZE, TO_BUFFER, TO_TENSOR, ops_after, writes_buffer_of
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -34,7 +34,7 @@ class LastingTensors(Rewrite, frozen=True):
                     continue
                 if _is_undefined(tensor):
                     _make_anew(tensor, holder)
-                else:
+                elif not _is_destination(tensor, holder):
                     with b.after(holder):
                         _read(tensor)
         for op in ops.find(top, TO_BUFFER):
@@ -44,6 +44,25 @@ class LastingTensors(Rewrite, frozen=True):
 
 def _may_repeat_unseen(op: Op) -> bool:
     return bool(ops.regions(op)) and not _effects.is_in(op, "tensors.understood-regions")
+
+
+def _is_destination(tensor: Value, holder: Op) -> bool:
+    """To materialize in a tensor, in a part of it or in a writable one's buffer is to ask for an update in place."""
+    maker = b.producer(tensor)
+    if (
+        maker is not None
+        and maker.name == TO_TENSOR
+        and "writable" in maker.attributes
+        and writes_buffer_of(maker, holder)
+    ):
+        return True
+    for use in tensor.uses:
+        user = use.owner.operation
+        if user.name == MATERIALIZE and use.operand_number == 1 and ops.is_inside(user, holder):
+            return True
+        if _effects.is_in(user, "tensors.views") and _is_destination(ops.result(user), holder):
+            return True
+    return False
 
 
 def _read(tensor: Value) -> None:
@@ -82,15 +101,19 @@ def _is_undefined(tensor: Value) -> bool:
 
 
 def _make_anew(tensor: Value, holder: Op) -> None:
-    """Where it is used, and only the part that is."""
+    """Where it is used, and only the part that is, unless that alone has a dynamic size."""
     for user, number in [(use.owner.operation, use.operand_number) for use in tensor.uses]:
         if user == holder or not ops.is_inside(user, holder) or user.name == "tensor.dim":
             continue
-        if _effects.is_in(user, "tensors.views"):
+        if _effects.is_in(user, "tensors.views") and (_is_static(ops.result(user)) or not _is_static(tensor)):
             _make_anew(ops.result(user), holder)
         else:
             with b.before(_nearest_with_room(user)):
                 user.operands[number] = _empty_like(tensor)
+
+
+def _is_static(tensor: Value) -> bool:
+    return ir.ShapedType(tensor.type).has_static_shape
 
 
 def _nearest_with_room(op: Op) -> Op:

@@ -133,7 +133,7 @@ PROGRAMS = {
         GIVEN[[0, 0, 1, 2]],
     ),
     "view_then_update": (
-        f"""%u = arith.muli %a, %a : {SQUARE}
+        f"""%u = linalg.mul ins(%a, %a : {SQUARE}, {SQUARE}) outs(%empty : {SQUARE}) -> {SQUARE}
         %view = bufferization.to_buffer %u read_only : {SQUARE} to {BUFFER}
         %r = tensor.insert %seven into %u[%c0, %c0] : {SQUARE}
         %x = tensor.extract %r[%c0, %two] : {SQUARE}
@@ -224,11 +224,86 @@ def test_on_the_host_of_the_default_pipeline_nothing_more_is_read(space):
     assert "memref.load" not in next(space.out.rglob("01-prepare.mlir")).read_text()
 
 
-def test_each_thread_copies_only_its_own_slice(space):
-    body = for_row(squared("%empty_row"), buffer="%in").replace("%i,", "%t,")
+OWN_ROW = for_row(squared("%empty_row"), buffer="%in").replace("%i,", "%t,")
+TILE = f"%tile = tensor.extract_slice %a[0, 0] [4, 4] [1, 1] : {SQUARE} to {SQUARE}\n"
+# Each squares row %t of %in.
+ROW_UPDATES = {
+    "into_an_empty": OWN_ROW,
+    "in_place": OWN_ROW.replace("outs(%empty_row", "outs(%x"),
+    "guarded": f"%inside = arith.cmpi ult, %t, %c4 : index\nscf.if %inside {{ {OWN_ROW} }}",
+    "of_a_tile": TILE + OWN_ROW.replace("%a[", "%tile["),
+    "cleared_first": f"""{TILE}%x = tensor.extract_slice %tile[%t, 0] [1, 4] [1, 1] : {SQUARE} to {ROW}
+    %view = memref.subview %in[%t, 0] [1, 4] [1, 1] : {BUFFER} to {ROW_VIEW}
+    linalg.fill ins(%seven : i32) outs(%view : {ROW_VIEW})
+    {squared("%empty_row")}
+    {written("%y", "%view", f"{ROW}, {ROW_VIEW}")}""",
+}
+
+
+@pytest.mark.parametrize("mark", ["restrict", "restrict writable"])
+def test_each_block_updates_its_own_row(space, mark):
+    """The simulator would report a read of another block's row."""
+    source = "".join(in_kernel(*each) for each in ROW_UPDATES.items()).replace("restrict", mark)
+    assert "warning" not in space.project(["gfx942"], k=source.replace("gpu.thread_id", "gpu.block_id")).build().err
+    kernels = rocdl_build.load_kernels(space.out, "k")
+    for name in ROW_UPDATES:
+        kernels.launch(name, given := GIVEN.copy(), np.zeros_like(GIVEN), 2, grid=4, block=1)
+        np.testing.assert_array_equal(given, GIVEN**2, name)
+
+
+def test_a_row_that_is_too_long_to_copy_is_updated_in_place(space):
+    source = in_kernel("f", ROW_UPDATES["in_place"]).replace("restrict", "restrict writable")
+    source = source.replace("4xi32", "100000xi32").replace("[1, 4]", "[1, 100000]")
+    space.project(["gfx942"], k=source).build()
+    assert space.manifest()["kernels"]["k"]["targets"]["gfx942"]["modules"]["f"]["kernels"][0]["scratch"] == 0
+
+
+def test_each_trip_materializes_in_its_part_of_a_tensor(space):
+    body = f"""%target = bufferization.to_tensor %out restrict writable : {BUFFER} to {SQUARE}
+    {BIAS}{LOOPS["affine_for"]} {{
+      %part = tensor.extract_slice %target[%i, 0] [1, 4] [1, 1] : {SQUARE} to {ROW}
+      %r = bufferization.materialize_in_destination %bias in %part : ({ROW}, {ROW}) -> {ROW}
+    }}"""
     for kernels in loaded(space, in_kernel("f", body), "gfx942"):
-        kernels.launch("f", given := GIVEN.copy(), np.zeros_like(GIVEN), 2, block=4)
-        np.testing.assert_array_equal(given, GIVEN**2)
+        np.testing.assert_array_equal(result_of(kernels.launch, "f"), np.full((4, 4), 7))
+
+
+def test_a_part_of_dynamic_size_needs_no_buffer_of_its_own(space):
+    def clearing(tensor):
+        return f"""{LOOPS["affine_for"]} {{
+          %part = tensor.extract_slice {tensor}[%i, 0] [1, %two] [1, 1] : {SQUARE} to tensor<?xi32>
+          {sevens("%full", "%part", "tensor<?xi32>")}
+          %view = memref.subview %out[%i, 0] [1, %two] [1, 1] : {BUFFER} to {view}
+          {written("%full", "%view", f"tensor<?xi32>, {view}")}
+        }}"""
+
+    view = "memref<?xi32, strided<[1], offset: ?>>"
+    target = f"%target = bufferization.to_tensor %out restrict writable : {BUFFER} to {SQUARE}\n"
+    source = in_kernel("of_empty", clearing("%empty")) + in_kernel("of_target", target + clearing("%target"))
+    for kernels in loaded(space, source, "gfx942"):
+        for name in ("of_empty", "of_target"):
+            assert result_of(kernels.launch, name).tolist() == [[7, 7, 0, 0]] * 4
+
+
+LDS = "memref<4xi32, #gpu.address_space<workgroup>>"
+FROM_LDS = f"""%lds = memref.alloc() : {LDS}
+%old = memref.load %in[%c0, %tx] : {BUFFER}
+memref.store %old, %lds[%tx] : {LDS}
+gpu.barrier
+%shared = bufferization.to_tensor %lds restrict : {LDS} to {ROW}
+%own = bufferization.alloc_tensor() copy(%shared) : {ROW}
+%y = tensor.insert %seven into %own[%tx] : {ROW}
+%view = memref.subview %out[%tx, 0] [1, 4] [1, 1] : {BUFFER} to {ROW_VIEW}
+{written("%y", "%view", f"{ROW}, {ROW_VIEW}")}"""
+
+
+@pytest.mark.parametrize("pipeline", ["rocdl", "linalg"])
+def test_a_copy_of_a_tensor_in_lds_is_private_or_refused(space, pipeline):
+    source = in_function("f", in_launch(START + FROM_LDS, threads=4))
+    for kernels in loaded(space, source, "gfx942", "--pipeline", pipeline):
+        np.testing.assert_array_equal(result_of(kernels.call, "f"), np.where(np.eye(4), 7, GIVEN[0]))
+    said = space.compile(source.replace("into %own", "into %shared"), "gfx942", "--pipeline", pipeline, status=1).err
+    assert ":19:6: error: this needs a copy of a tensor in workgroup memory" in said
 
 
 def test_a_tensor_that_changes_with_its_buffer_gets_a_warning(space):
