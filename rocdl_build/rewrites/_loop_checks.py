@@ -40,6 +40,8 @@ def is_to_be_spread(loop: Op, module: Op) -> bool:
     level, accesses = _level(loop), _teams.accesses_in(loop)
     own, shared = ((PRIVATE, WORKGROUP), (GLOBAL,)) if level == BLOCK else ((PRIVATE,), (WORKGROUP, GLOBAL))
     if not accesses.written(*shared):
+        if level == BLOCK and accesses.written(*own):
+            _require_no_repeated_update(loop, accesses, module)
         return False
     if level != BLOCK:
         _require_no_own_lds(loop, module)
@@ -61,6 +63,25 @@ def is_to_be_spread(loop: Op, module: Op) -> bool:
             "followed; map it to plain threads or warps",
         )
     return True
+
+
+def _require_no_repeated_update(loop: Op, accesses: Accesses, module: Op) -> None:
+    """Every block runs all of a loop that stays whole, and the code around it."""
+    function, outside = ops.enclosing(loop, *_effects.FUNCTIONS), _outside(loop, module)
+    if _has_one_block(function) or any(op.name in ("gpu.block_id", "gpu.global_id") for op in outside):
+        return
+    in_loops = {op for other in _mapping.mapped_loops(module) if _level(other) == BLOCK for op in ops.walk(other)}
+    around = accesses_of(op for op in outside if op not in in_loops)
+    if loop in ops.children(function) and around.written(GLOBAL) & (around.reads | accesses.reads):
+        raise Refusal(
+            loop,
+            f"this {loop.name} writes only a copy of each block's own, so every block would update the same buffer; "
+            "let the loop write that buffer, or a writable tensor of it",
+        )
+
+
+def _has_one_block(function: Op) -> bool:
+    return "known_grid_size" in function.attributes and math.prod(ops.integer_array(function, "known_grid_size")) == 1
 
 
 def _require_no_own_lds(loop: Op, module: Op) -> None:
@@ -88,8 +109,7 @@ def must_wait_for_other_blocks(loop: Op, loops: Sequence[Op], module: Op) -> boo
         return False
     if around:
         raise Refusal(loop, f"a loop over blocks is inside one over {_level(around[0])}s; put it outside")
-    grid = ops.integer_array(function, "known_grid_size") if "known_grid_size" in function.attributes else None
-    if grid and math.prod(grid) == 1:
+    if _has_one_block(function):
         return False
     if ops.parent(loop) != function and ops.find(function, "gpu.block_id", "gpu.global_id"):
         raise Refusal(loop, f"every block must reach this {loop.name}, and some may not; move it to the kernel's top")

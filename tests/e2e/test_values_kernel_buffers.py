@@ -49,6 +49,20 @@ def test_a_tensor_keeps_its_value(space):
             assert (given.tolist(), out.tolist()) == ([0, 1, 2, 3], [0, factor, 2 * factor, 3 * factor]), name
 
 
+def test_blocks_that_would_each_update_the_whole_buffer_are_refused(space):
+    def source(marks):
+        body = f"""%a = bufferization.to_tensor %data {marks} : {ROW} to {TENSOR}
+        {doubled("%a", "{mapping = [#gpu.block<x>]}").replace("extract %a", "extract %o")}
+        bufferization.materialize_in_destination %r in writable %data : ({TENSOR}, {ROW}) -> ()"""
+        return kernel(f"%data: {ROW}", body)
+
+    said = space.compile(source("restrict"), "gfx942", status=1).err
+    assert "k.mlir:5:14: error: this scf.forall writes only a copy of each block's own" in said
+    for kernels in loaded(space, source("restrict writable"), CHIPS):
+        kernels.launch("main", data := np.arange(4, dtype=np.int32), grid=3, block=1)
+        assert data.tolist() == [0, 2, 4, 6]
+
+
 def test_a_constant_tensor_serves_as_a_table(space):
     body = f"""%table = arith.constant dense<[2, 3, 5, 7]> : {TENSOR}
     %x = tensor.extract %table[%t] : {TENSOR}
