@@ -84,6 +84,9 @@ class Workspace:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
+        # Python trusts bytecode by its source's size and the second of its mtime, and tests edit faster than that.
+        for bytecode in path.parent.glob("__pycache__/dodo.*") if path.name == "dodo.py" else ():
+            bytecode.unlink()
         return path
 
     def project(self, chips=("gfx942", "gfx1100"), more="", **kernels):
