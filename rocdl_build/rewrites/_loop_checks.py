@@ -67,12 +67,15 @@ def is_to_be_spread(loop: Op, module: Op) -> bool:
 
 def _require_no_repeated_update(loop: Op, accesses: Accesses, module: Op) -> None:
     """Every block runs all of a loop that stays whole, and the code around it."""
-    function, outside = ops.enclosing(loop, *_effects.FUNCTIONS), _outside(loop, module)
-    if _has_one_block(function) or any(op.name in ("gpu.block_id", "gpu.global_id") for op in outside):
+    function = ops.enclosing(loop, *_effects.FUNCTIONS)
+    if _has_one_block(function) or ops.parent(loop) != function:
+        return
+    outside = _outside(loop, module)
+    if any(op.name in ("gpu.block_id", "gpu.global_id") for op in outside):
         return
     in_loops = {op for other in _mapping.mapped_loops(module) if _level(other) == BLOCK for op in ops.walk(other)}
     around = accesses_of(op for op in outside if op not in in_loops)
-    if loop in ops.children(function) and around.written(GLOBAL) & (around.reads | accesses.reads):
+    if around.written(GLOBAL) & (around.reads | accesses.reads):
         raise Refusal(
             loop,
             f"this {loop.name} writes only a copy of each block's own, so every block would update the same buffer; "

@@ -20,6 +20,10 @@ def is_tensor(value: Value) -> bool:
     return isinstance(value.type, ir.RankedTensorType | ir.UnrankedTensorType)
 
 
+def is_static(tensor: Value) -> bool:
+    return ir.ShapedType(tensor.type).has_static_shape
+
+
 def outside_gpu_modules(top: Op, name: str) -> list[Op]:
     return [op for function in ops.children(top, "func.func") for op in ops.find(function, name)]
 
@@ -103,12 +107,15 @@ def accesses_beside(own: Op, holder: Op) -> _accesses.Accesses:
     return found
 
 
+def copy_of(tensor: Value) -> Op:
+    """Builds it at the insertion point."""
+    return b.create(NEW_TENSOR, [tensor.type], [tensor], operandSegmentSizes=ir.DenseI32ArrayAttr.get([0, 1, 0]))
+
+
 def use_a_copy(maker: Op) -> None:
     """In the place of the op's one result."""
     tensor = ops.result(maker)
     if isinstance(tensor.type, ir.RankedTensorType):
         with b.after(maker):
-            copy = b.create(
-                NEW_TENSOR, [tensor.type], [tensor], operandSegmentSizes=ir.DenseI32ArrayAttr.get([0, 1, 0])
-            )
+            copy = copy_of(tensor)
         b.replace_outside(tensor, ops.result(copy), copy)

@@ -12,7 +12,7 @@ from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _hiding, _parallel
 from rocdl_build.rewrites._generic import Generic
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites._tensors import TO_TENSOR, can_change
+from rocdl_build.rewrites._tensors import NEW_TENSOR, TO_TENSOR, can_change
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -45,7 +45,7 @@ def _tensors_of_written_buffers(function: Op) -> set[Value]:
     found = [ops.result(op) for op in ops.find(function, TO_TENSOR) if can_change(op)]
     for value in found:
         users = [use.owner.operation for use in value.uses]
-        users = [user for user in users if user.name not in ("linalg.generic", "bufferization.alloc_tensor")]
+        users = [user for user in users if user.name not in ("linalg.generic", NEW_TENSOR)]
         made = [each for user in users for each in ops.results(user) if isinstance(each.type, ir.RankedTensorType)]
         found += [each for each in made if each not in found]
     return set(found)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from rocdl_build.rewrites import _accesses, _effects, _hiding, _host
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites._rewrite import Rewrite
-from rocdl_build.rewrites._tensors import MATERIALIZE, TO_BUFFER, TO_TENSOR, ops_after, writes_buffer_of
+from rocdl_build.rewrites._tensors import MATERIALIZE, TO_BUFFER, TO_TENSOR, is_static, ops_after, writes_buffer_of
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
@@ -105,15 +105,11 @@ def _make_anew(tensor: Value, holder: Op) -> None:
     for user, number in [(use.owner.operation, use.operand_number) for use in tensor.uses]:
         if user == holder or not ops.is_inside(user, holder) or user.name == "tensor.dim":
             continue
-        if _effects.is_in(user, "tensors.views") and (_is_static(ops.result(user)) or not _is_static(tensor)):
+        if _effects.is_in(user, "tensors.views") and (is_static(ops.result(user)) or not is_static(tensor)):
             _make_anew(ops.result(user), holder)
         else:
             with b.before(_nearest_with_room(user)):
                 user.operands[number] = _empty_like(tensor)
-
-
-def _is_static(tensor: Value) -> bool:
-    return ir.ShapedType(tensor.type).has_static_shape
 
 
 def _nearest_with_room(op: Op) -> Op:

@@ -6,7 +6,7 @@ An argument is only read, a result is a new buffer that the caller frees, and al
 from __future__ import annotations
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _host
+from rocdl_build.rewrites import _host, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites.handed_over_buffers import KEEPS_NOTHING
 from rocdl_build.worker import ops
@@ -50,7 +50,4 @@ def _copy_results(end: Op) -> None:
     for position, result in enumerate(ops.operands(end)):
         if isinstance(result.type, ir.RankedTensorType):
             with b.before(end):
-                groups = ir.DenseI32ArrayAttr.get([0, 1, 0])
-                end.operands[position] = b.value(
-                    "bufferization.alloc_tensor", result.type, result, operandSegmentSizes=groups
-                )
+                end.operands[position] = ops.result(_tensors.copy_of(result))
