@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 
@@ -28,6 +29,16 @@ class Watching:
         text = text[: text.index(words)] + text[text.index(words) :].partition("\n")[0]
         self._read += len(text)
         return text
+
+    @contextlib.contextmanager
+    def suspended(self):
+        """As by Ctrl-Z, which lets it finish with the build folder first."""
+        self.process.send_signal(signal.SIGTSTP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager

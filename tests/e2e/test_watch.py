@@ -1,6 +1,5 @@
 """`watch` builds on every save, and a build that it takes over is the build that would have run without it."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -154,11 +153,8 @@ def test_a_build_goes_on_alone_when_the_watch_cannot_stand_in(space, tmp_path):
         shutil.copy(space.root / "rocdl-build.toml", space.root / "other.toml")
         assert is_alone("-C", "other.toml")
         assert "unrecognized arguments" in space.run("build", "--nonsense", status=2).err
-        with open(space.out / ".rocdl-build/lock") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # so that it is not stopped with the lock in hand
-            watch.process.send_signal(signal.SIGSTOP)
-        assert is_alone()
-        watch.process.send_signal(signal.SIGCONT)
+        with watch.suspended():
+            assert is_alone()
         assert not is_alone()
         watch.process.kill()
         watch.process.wait()
@@ -245,8 +241,9 @@ def test_only_the_affected_tests_run_again(space):
 def test_a_watch_whose_folder_is_replaced_stops_and_says_so(space):
     with watching(space.project(["gfx942"], k=scale())) as watch:
         watch.until("1 code object")
-        shutil.rmtree(space.root)
-        space.project(["gfx942"], k=scale())
+        with watch.suspended():  # or it would write in the folder while that is being deleted
+            shutil.rmtree(space.root)
+            space.project(["gfx942"], k=scale())
         watch.until("project: error: this folder was moved, deleted or replaced")
         assert watch.process.wait(30) == 2
 
