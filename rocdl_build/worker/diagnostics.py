@@ -96,7 +96,8 @@ class Log:
             kept = tuple(note[:400] for note in notes if not note.startswith("see current operation"))
             # A failed conversion appends the whole op in generic form, which the source line shows better.
             message = re.sub(r'(illegal|legalize operation \S+): (%|"\w+\.).*', r"\1", _message(diagnostic), flags=re.S)
-            self.add(Diagnostic(severity, message[:1000], *place(diagnostic.location), notes=kept[:3]))
+            message = _explained(message[:1000], shipped.mlir_facts()["diagnostics"]["causes"])
+            self.add(Diagnostic(severity, message, *place(diagnostic.location), notes=kept[:3]))
         return True
 
     def drain_llvm_output(self) -> None:
@@ -114,10 +115,13 @@ class Log:
             if re.search(failures, line) and not line.startswith("warning"):
                 # MLIR's own word on it, such as "lld invocation failed", has no place and adds nothing.
                 self.items = [item for item in self.items if item.line or item.message.startswith("LLVM: ")]
-                causes = [cause for text, cause in facts["causes"].items() if text in line]
-                self.add(Diagnostic("error", "; ".join([f"LLVM: {message}", *causes]), symbol_place(line)))
+                self.add(Diagnostic("error", _explained(f"LLVM: {message}", facts["causes"]), symbol_place(line)))
             elif line.startswith("warning"):
                 self.add(Diagnostic("warning", f"LLVM: {message}", symbol_place(line)))
+
+
+def _explained(message: str, causes: dict[str, str]) -> str:
+    return "; ".join([message, *(cause for text, cause in causes.items() if text in message)])
 
 
 def _message(diagnostic: ir.Diagnostic) -> str:

@@ -1,5 +1,7 @@
 """Tensors that MLIR's folding or bufferization would change, by their values in kernels and in the linalg pipeline."""
 
+import re
+
 import numpy as np
 import pytest
 from portable import generic
@@ -317,6 +319,33 @@ def test_a_tensor_that_changes_with_its_buffer_gets_a_warning(space):
     assert "warning" not in space.project(["gfx942"], k=in_kernel("f", kept + reversing("%kept"))).build().err
     rocdl_build.load_kernels(space.out, "k").launch("f", given := GIVEN.copy(), np.zeros_like(GIVEN), 2)
     np.testing.assert_array_equal(given, GIVEN[::-1] ** 2)
+
+
+def doubling(loop, end, kept=""):
+    return f"""%z = {loop} iter_args(%x = %a) -> {SQUARE} {{
+      %y = linalg.add ins(%x, %x : {SQUARE}, {SQUARE}) outs(%empty : {SQUARE}) -> {SQUARE}
+      {kept and f"{kept} = bufferization.materialize_in_destination %y in %x : ({SQUARE}, {SQUARE}) -> {SQUARE}"}
+      {end} {kept or "%y"} : {SQUARE}
+    }} {written("%z")}"""
+
+
+def test_a_tensor_that_cannot_be_given_a_buffer_is_refused_with_a_way_out(space):
+    loop, calling = "scf.for %i = %c0 to %two step %c1", f"%y = func.call @made() : () -> {SQUARE}" + written("%y")
+    made = f"func.func @made() -> {SQUARE} {{ %y = arith.constant dense<7> : {SQUARE} return %y : {SQUARE} }}"
+    sources = {
+        "call": (kernel(ARGUMENTS, calling, beside=made), "4:6: error: a helper of a kernel cannot take or return"),
+        "host": (in_function("f", START + in_launch(written("%a"))), "11:5: error: a kernel cannot take a tensor"),
+        "affine": (in_kernel("f", doubling("affine.for %i = 0 to 3", "affine.yield")), "11:6: error: .* use scf.for"),
+        "new": (
+            in_kernel("f", doubling(loop, "scf.yield")),
+            "14:7: error: .* bufferization.materialize_in_destination",
+        ),
+    }
+    said = space.project(["gfx942"], **{name: source for name, (source, _) in sources.items()}).build(status=1).err
+    for name, (_, words) in sources.items():
+        assert re.search(f"{name}.mlir:{words}", said), said
+    for kernels in loaded(space, in_kernel("f", doubling(loop, "scf.yield", "%kept")), "gfx942"):
+        np.testing.assert_array_equal(result_of(kernels.launch, "f"), 4 * GIVEN)
 
 
 def is_right_without(space, step, name):
