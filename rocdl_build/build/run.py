@@ -169,6 +169,7 @@ class Build:
             self._reasons[rule.name] = ["--no-cache"]
             return False
         try:
+            _check_outside_inputs(rule)
             self._reasons[rule.name] = self._freshness.reasons(rule, saved, self.known)
         except Exception:
             return False  # running it meets the same error, and reports it
@@ -201,6 +202,7 @@ class Build:
         return msgspec.structs.replace(outcome, uploaded_to=self._freshness.upload_to, reasons=reasons, build=self._id)
 
     def _make_and_write(self, rule: AnyRule) -> Outcome:
+        _check_outside_inputs(rule)
         if rule is not self.graph.manifest:
             # The ledger may give this rule a file that is now an up-to-date ancestor's, and it would be removed.
             for ancestor in filter(self.known.has, with_ancestors(rule.parents)):
@@ -407,3 +409,9 @@ class Build:
     def close(self) -> None:
         self.services.close()
         self.folder.release()
+
+
+def _check_outside_inputs(rule: AnyRule) -> None:
+    """Beside a dodo.py they cannot be checked beforehand, since one of its tasks may write them."""
+    if rule.outside_inputs:
+        rule.check_inputs()

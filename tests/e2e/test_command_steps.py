@@ -160,6 +160,7 @@ def test_a_program_that_is_no_longer_executable_fails_as_in_a_clean_build(space)
     (space.root / "tools/set-factor").chmod(0o644)
     error = space.build(status=2).err
     assert error.startswith("tools/p.toml:") and "tools/set-factor is not executable" in error
+    assert "tools/set-factor is not executable" in space.doit(status=2).err
 
 
 DODO = """from rocdl_build.dodo import *

@@ -90,3 +90,4 @@ def test_a_program_that_is_no_longer_executable_fails_as_in_a_clean_build(space)
     program.chmod(0o644)
     error = space.build(status=2).err
     assert error.startswith("rocdl-build.toml:4:") and "gen is not executable" in error
+    assert "gen is not executable" in space.doit(status=2).err
