@@ -141,7 +141,9 @@ def test_a_toolchain_of_the_users_own(space):
     assert space.build().runs == 1 and space.hsaco("gfx942").read_bytes() == default
     assert space.build().runs == 0
     linker.write_text("#!/bin/sh\nexit 1\n")
-    assert "lld invocation failed" in space.build(status=1).err
+    assert (
+        "lld invocation failed; the linker gave no cause, so see that `toolchain.linker`" in space.build(status=1).err
+    )
     space.project(["gfx942"], '[toolchain]\nbindings = "mlir"')
     assert "toolchain.bindings: no package 'mlir'" in space.build(status=2).err
     assert space.build(env={"PYTHONPATH": "python"}).runs == 1 and space.hsaco("gfx942").read_bytes() == default
