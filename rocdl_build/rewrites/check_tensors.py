@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rocdl_build.rewrites import _effects, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op
 
@@ -29,3 +30,5 @@ class CheckTensors(Rewrite, frozen=True):
                     raise Refusal(op, _ACROSS_CALL)
                 if ops.regions(op):
                     raise Refusal(op, _CARRIED)
+                if not op.name.startswith("bufferization.") and not op.has_trait(ir.IsTerminatorTrait):
+                    raise Refusal(op, f"{op.name} cannot work on tensors in a kernel; use a linalg op, or vectors")

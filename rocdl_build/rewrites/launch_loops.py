@@ -49,6 +49,9 @@ class LaunchLoops(Rewrite, frozen=True):
                 continue
             on_device |= set(_with_helpers(loop, top))
             chosen.append(loop)
+        for loop in loops:
+            if loop not in on_device:
+                del loop.attributes["mapping"]  # so that later steps see the host's code in it
         # Only now, since an op's hash changes with its operands.
         for loop in sorted(chosen, key=loops.index):
             self._launch(loop, top)
