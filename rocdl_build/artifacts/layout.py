@@ -3,7 +3,7 @@
 STATE_FOLDER = ".rocdl-build"
 TASKS_FILE = f"{STATE_FOLDER}/doit.json"
 HEADERS_STAMP = f"{STATE_FOLDER}/headers.stamp"
-# There once Make or Ninja goes by the time of the manifest.
+# There once Make or Ninja goes by the time of the manifest. It is an input too, and new while they have work left.
 DEPFILE_MARK = f"{STATE_FOLDER}/has-depfile"
 # These follow the source's line numbers, so as outputs they would change with every comment.
 RUN_FOLDER = f"{STATE_FOLDER}/run/"

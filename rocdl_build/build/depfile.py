@@ -29,11 +29,13 @@ class Depfile(NamedTuple):
 
     def write(self, project: ProjectSpec, graph: Graph, rules: Sequence[AnyRule], has_succeeded: bool) -> None:
         """The other system goes by the manifest's time, so that is now only if there is nothing left to do."""
-        manifest = project.directory / MANIFEST_FILE
-        (project.directory / DEPFILE_MARK).touch()
+        manifest, mark = project.directory / MANIFEST_FILE, project.directory / DEPFILE_MARK
+        mark.touch()
         backdate(manifest, project)
         paths = sorted(_with_folders_of_links(_inputs(project, graph, rules)))
-        inputs = [_escaped(path) for path in paths]
+        if self.path.resolve() in map(Path.resolve, paths):
+            raise ConfigError("--depfile would write over this input of the build", shown(self.path))
+        inputs = [_escaped(path) for path in (*paths, mark)]
         target = self.folder / MANIFEST_FILE if self.folder else Path(shown(manifest))
         rule = " \\\n  ".join([f"{_escaped(target)}:", *inputs])
         # With a rule of its own, an input that is deleted does not stop Make.
@@ -49,6 +51,7 @@ class Depfile(NamedTuple):
                 # Ninja goes by the newer of the two outputs. It still compiles what includes this one.
                 backdate(project.directory / HEADERS_STAMP, project)
             else:
+                backdate(mark, project)
                 os.utime(manifest)
 
 

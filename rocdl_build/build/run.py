@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import itertools
+import os
 import shlex
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -255,7 +256,11 @@ class Build:
 
     def _note_work(self, rule: AnyRule) -> None:
         self.has_worked = True
-        self._has_written |= rule.writes_files
+        if rule.writes_files and not self._has_written:
+            self._has_written = True
+            # Ninja goes by its own log of the outputs' times, so only a new input tells it that they changed.
+            with contextlib.suppress(OSError):
+                os.utime(self.folder.path / DEPFILE_MARK)
         if rule.name not in self._ran_here:
             self.folder.reload()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hip_support import APPLICATION_KERNELS, hip, hip_prefix  # noqa: F401
-from support import COMMAND, ROOT, Workspace, kernel, scale, tool, tree
+from support import COMMAND, ROOT, Workspace, case, kernel, scale, tool, tree
 from watching import HANDED_OVER, watching
 
 # ruff: noqa: F811
@@ -82,6 +82,31 @@ def test_cmake_builds_exactly_when_an_input_changes(tmp_path, generator):
     assert work() and work()
     space.write("kernels/k.mlir", kernel("", "", name="a_b"))
     assert work() and run(str(folder / "app")) == "a_b\n"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_builds_again_after_other_settings_have_written_to_its_folder(space, tmp_path, generator):
+    tool("ninja" if generator == "Ninja" else "make")
+    folder, space.out = tmp_path / "out", tmp_path / "out/mine.kernels"
+    space.project(k=scale(), matrix=case("mfma"))
+    lines = ["cmake_minimum_required(VERSION 3.21)", "project(app NONE)", "find_package(RocdlBuild REQUIRED)"]
+    space.write("CMakeLists.txt", "\n".join([*lines, "rocdl_add_kernels(mine PROJECT . CHIPS ${CHIP})"]))
+
+    def built_for(chip, status=0):
+        configure(space, folder, "-G", generator, f"-DCHIP={chip}")
+        run("cmake", "--build", folder, status=status)
+        return tree(space.out)
+
+    right = built_for("gfx942")
+    assert built_for("gfx1100", status=1) != right == built_for("gfx942")
+    space.build("-o", space.out, "--build-chips", "gfx90a", "--emit", "header")
+    assert tree(space.out) != right == built_for("gfx942")
+    assert "Building the kernels" not in run("cmake", "--build", folder)
+
+
+def test_a_depfile_does_not_take_the_place_of_an_input(space):
+    said = space.project(["gfx942"], k=scale()).build("--depfile", "kernels/k.mlir", status=2).err
+    assert "k.mlir: error: --depfile would write over" in said and Path("kernels/k.mlir").read_text() == scale()
 
 
 def test_make_sees_every_kind_of_input_also_through_a_watch(tmp_path):
