@@ -362,6 +362,18 @@ def test_a_bundle_is_there_once_and_is_loaded_once_for_each_device(built, space,
     assert (space.root / "main").read_bytes().count(bundle) == 1
 
 
+def test_two_kernels_of_the_same_bytes_are_loaded_apart(space, hip):
+    """So that each has its own globals."""
+    hip.install(APPLICATION_KERNELS, devices=["gfx942"])
+    idle = kernel("", "", name="idle")
+    space.project(["gfx942"], "[output]\nheader = true", left=idle, right=idle).build()
+    launches = [f"{name}_kernels_idle_launch(1, 1, 1, 1, 1, 1, 0, NULL)" for name in ("left", "right") * 2]
+    includes = '#include "left/kernels.h"\n#include "right/kernels.h"\n'
+    run_program(space, space, hip, C, f"{includes}int main(void) {{ return {' || '.join(launches)}; }}")
+    assert len(hip.calls("hipModuleLoadData")) == 2
+    assert (space.root / "main").read_bytes().count((space.out / "left/kernels.hipfb").read_bytes()) == 1
+
+
 def test_a_new_name_reaches_the_header_with_no_back_end_run(space, tmp_path):
     space.project(["gfx942"], "[output]\nheader = true", **{"a-b": LAUNCHED}).build()
     space.write("kernels/a-b.mlir", LAUNCHED.replace("%out", "%result"))

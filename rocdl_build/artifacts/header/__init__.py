@@ -36,10 +36,13 @@ def write_headers(
             (*_figures(stems[number], function), *launch_function(stems[number], stem, number, function))
             for number, function in enumerate(own)
         ]
+        identity = key_of([kernel, module, digest(bundle)])
         values = {
             "STEM": stem,
             "OWN": helper_prefix(stem),
-            "IDENTITY": key_of([kernel, module, digest(bundle)])[:15],
+            "IDENTITY": identity[:15],
+            # Two kernels of the same bytes are loaded apart, since each has its own globals.
+            "LOADED": f"rocdl_loaded_{identity[:32]}",
             # By content, so that two projects' bundles of one name can be in one program.
             "SYMBOL": f"rocdl_bundle_{digest(bundle)[:32]}",
             "SIZE": str(len(bundle)),
