@@ -127,6 +127,7 @@ class Compiled(Result, frozen=True, tag="compiled"):
     # Assembly or bitcode, if that is the format that the pipeline asks for.
     other_format: Digest | None
     abi: int
+    helpers: tuple[str, ...] = ()
 
 
 class Blamed(Result, frozen=True, tag="blamed"):

@@ -58,6 +58,8 @@ class CodeObject(msgspec.Struct, frozen=True):
     undefined: tuple[str, ...]
     descriptors: tuple[str, ...]
     kernels: tuple[KernelInfo, ...]
+    # The functions that are no kernels, and so were not inlined everywhere.
+    helpers: tuple[str, ...] = ()
 
     @property
     def chip(self) -> str:
@@ -87,10 +89,12 @@ def read_code_object(data: bytes) -> CodeObject:
 def _read(elf: Any) -> CodeObject:
     if elf["e_machine"] != "EM_AMDGPU":
         raise ValueError(f"not an AMDGPU code object: its machine is {elf['e_machine']}")
-    symbols, metadata = [], {}
+    symbols, functions, metadata = [], [], {}
     for section in elf.iter_sections():
         if section["sh_type"] == "SHT_DYNSYM":
             symbols = [symbol for symbol in section.iter_symbols() if symbol.name]
+        elif section["sh_type"] == "SHT_SYMTAB":
+            functions = [symbol.name for symbol in section.iter_symbols() if symbol["st_info"]["type"] == "STT_FUNC"]
         elif section["sh_type"] == "SHT_NOTE":
             for note in section.iter_notes():
                 if note["n_name"] == "AMDGPU":
@@ -109,6 +113,7 @@ def _read(elf: Any) -> CodeObject:
         kernels=tuple(
             _kernel(entry, sizes, _occupancy(entry, resources, mach)) for entry in metadata.get("amdhsa.kernels", ())
         ),
+        helpers=tuple(sorted(name for name in functions if f"{name}.kd" not in resources)),
     )
 
 

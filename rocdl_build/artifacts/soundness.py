@@ -78,6 +78,20 @@ def check_budget(kernels: Sequence[KernelInfo], budget: Mapping[str, int]) -> It
             yield Diagnostic("warning", message, f"@{kernel.name}")
 
 
+def find_unseen_spills(
+    kernels: Sequence[KernelInfo], helpers: Sequence[str], budget: Mapping[str, int]
+) -> Iterator[Diagnostic]:
+    """A code object counts the spills of a kernel's own body alone, and the scratch of all that it calls."""
+    if helpers and "spills" in budget and "scratch" not in budget:
+        for kernel in kernels:
+            if kernel.scratch and not kernel.spills:
+                unseen = f"budget.spills does not see into '{helpers[0]}', which is not inlined"
+                message = (
+                    f"kernel '{kernel.name}' has {kernel.scratch} bytes of scratch, and {unseen}; set budget.scratch"
+                )
+                yield Diagnostic("warning", message, f"@{kernel.name}")
+
+
 def stack_finding(kernel: KernelInfo, cause: str, budget: Mapping[str, int]) -> Diagnostic:
     """For a kernel with an unbounded stack, which no scratch budget can hold."""
     message = f"kernel '{kernel.name}' has an unbounded stack, because of {cause}"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from rocdl_build.artifacts.soundness import Request, check_budget, stack_finding
+from rocdl_build.artifacts.soundness import Request, check_budget, find_unseen_spills, stack_finding
 from rocdl_build.digests import Digest
 from rocdl_build.errors import Diagnostic
 from rocdl_build.files import shown
@@ -145,6 +145,7 @@ class BackEnd(msgspec.Struct, frozen=True, eq=False):
         """What the kernels use, against the budget."""
         for module, built in self.compiled(known).items():
             yield from self.by_symbol(module, check_budget(built.kernels, self.plan.budget), known)
+            yield from self.by_symbol(module, find_unseen_spills(built.kernels, built.helpers, self.plan.budget), known)
             causes = known.result(self.before).device_modules[module].stack_causes
             for kernel in built.kernels:
                 if kernel.unbounded_stack and (cause := causes.get(kernel.name)):

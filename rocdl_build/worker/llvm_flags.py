@@ -42,12 +42,13 @@ def warn_of_idle_settings(module: Op, options: Mapping[str, str], log: Log) -> N
 
 def refuse_misread_preloads(module: Op, log: Log) -> None:
     facts = shipped.mlir_facts()["preloading"]
-    counts = re.findall(rf"-{facts['flag']}=(\d+)", _flags_of(module))
+    spellings = re.findall(rf"-{facts['flag']}=(?:(0[xX][0-9a-fA-F]+|0[bB][01]+|0o[0-7]+)|(\d+))", _flags_of(module))
+    counts = [int(with_base, 0) if with_base else int(plain) for with_base, plain in spellings]
     for kernel in filter(ops.is_kernel, ops.children(module)):
         attributes = ops.attributes(kernel).get("arg_attrs")
         for number, kind in enumerate(ops.argument_types(kernel)):
             is_marked = attributes is not None and facts["attribute"] in ir.DictAttr(ir.ArrayAttr(attributes)[number])
-            is_counted = any(number < int(count) for count in counts)
+            is_counted = any(number < count for count in counts)
             if (is_marked or is_counted) and re.search(facts["misread-type"], str(kind)):
                 way_out = f"drop its `{facts['attribute']}`" if is_marked else f"lower -{facts['flag']} to {number}"
                 message = f"LLVM misreads argument {number}, {kind}, when it is preloaded; {way_out}"

@@ -117,6 +117,7 @@ def test_a_vector_of_odd_lanes_cannot_be_preloaded(space):
     message = "k.mlir:2:1: error: LLVM misreads argument 1, vector<8xi4>, when it is preloaded; "
     assert message + "drop its" in space.project(["gfx942"], k=source("{llvm.inreg}")).build(status=1).err
     assert message + "lower" in space.project(["gfx942"], k=source("")).build("--set", f"{flag}2", status=1).err
+    assert message + "lower" in space.build("--set", f"{flag}0x2", status=1).err
     space.build("--set", f"{flag}1")
     assert "preload_length 1" in descriptor(space.hsaco("gfx942"))
 
@@ -223,6 +224,30 @@ def test_fast_math_is_as_if_it_were_written(space, kind, result, lines, flags):
     space.project(["gfx942"], "[kernel.k]\nfast-math = true", k=plain, plain=plain, written=written).build()
     k, plain, written = (space.hsaco("gfx942", name).read_bytes() for name in ("k", "plain", "written"))
     assert k == written != plain
+
+
+def test_fast_math_lets_a_search_start_from_an_infinity(space):
+    source = """func.func @f(%x: tensor<3x70xf32>) -> (tensor<3x70xf32>, tensor<3xi32>) {
+      %shares = linalg.softmax dimension(1) ins(%x : tensor<3x70xf32>) outs(%x : tensor<3x70xf32>) -> tensor<3x70xf32>
+      %places = tosa.argmax %x {axis = 1 : i32} : (tensor<3x70xf32>) -> tensor<3xi32>
+      return %shares, %places : tensor<3x70xf32>, tensor<3xi32> }"""
+    space.compile(source, "gfx942", "--pipeline", "linalg", "--set", "fast-math=true")
+    lowered = (space.out / "k/gfx942/04-device.mlir").read_text()
+    flags = re.findall(r"llvm\.(?:intr\.maximum|fcmp).*#llvm.fastmath<(.*?)>", lowered)
+    assert flags and set(flags) == {"nnan, nsz, arcp, contract, afn, reassoc"}
+
+
+def test_a_spills_budget_says_that_it_does_not_see_into_a_helper(space):
+    helper = """func.func private @helper(%from: !m, %to: !m, %i: index) attributes {no_inline, llvm.no_inline} {
+      %x = memref.load %from[%i] : !m
+      gpu.barrier
+      memref.store %x, %to[%i] : !m
+      return }"""
+    call = "func.call @helper(%from, %to, %t) : (!m, !m, index) -> ()"
+    source = "!m = memref<64xvector<256xf32>>\n" + kernel("%from: !m, %to: !m", call, beside=helper)
+    said = space.project(["gfx942"], "[budget]\nspills = 0", k=source).build().err
+    assert "budget.spills does not see into 'helper'" in said and "scratch_store" in disassembly(space.hsaco("gfx942"))
+    assert "bytes of scratch" in space.project(["gfx942"], "[budget]\nscratch = 0").build(status=1).err
 
 
 def test_waves_per_eu_and_attributes_cap_the_registers(space):

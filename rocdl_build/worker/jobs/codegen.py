@@ -48,4 +48,4 @@ def run(job: CodegenJob, log: Log, blobs: Blobs) -> Compiled:
         unbounded = {kernel.name for kernel in later.kernels if kernel.unbounded_stack}
         kernels = tuple(msgspec.structs.replace(kernel, unbounded_stack=kernel.name in unbounded) for kernel in kernels)
     binary = blobs.add(ops.bytecode(holder.operation))
-    return Compiled(blobs.add(data), len(data), kernels, binary, other_format, code_object.abi)
+    return Compiled(blobs.add(data), len(data), kernels, binary, other_format, code_object.abi, code_object.helpers)
