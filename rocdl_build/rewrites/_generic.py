@@ -82,7 +82,7 @@ class Generic(msgspec.Struct, frozen=True):
 
     def copy_body(self, arguments: b.Values, indices: Mapping[int, Value] | b.Values) -> list[Value]:
         """Builds it at the insertion point, for one iteration, and gives what it would yield."""
-        places = ops.find(self.op, "linalg.index")
+        places = ops.children(self.op, "linalg.index")
         known = {ops.result(op): indices[ops.integer_attribute(op, "dim")] for op in places}
         return b.copy_block(ops.body(self.op), arguments, known)
 

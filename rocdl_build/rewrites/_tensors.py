@@ -14,6 +14,7 @@ TO_TENSOR = "bufferization.to_tensor"
 TO_BUFFER = "bufferization.to_buffer"
 MATERIALIZE = "bufferization.materialize_in_destination"
 NEW_TENSOR = "bufferization.alloc_tensor"
+CANNOT_HAND_ON = "this cannot hand on a tensor in a kernel; use scf.for, scf.while or scf.if, or a memref"
 
 
 def is_tensor(value: Value) -> bool:

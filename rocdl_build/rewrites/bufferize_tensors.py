@@ -27,17 +27,26 @@ class BufferizeTensors(Rewrite, frozen=True):
             for op in ops.find(holder, NEW_TENSOR):
                 op.attributes["memory_space"] = ops.attributes(op).get("memory_space", b.number(0))
         asked_for = [op.location for op in ops.find(module, NEW_TENSOR, "memref.alloc")]
-        pipeline = nested([((), text) for text in self.passes])
-        if module.name == "gpu.module":
-            _run_as_builtin_module(pipeline, module)
-        else:
-            ops.run_passes(pipeline, module)
+        run = _run_as_builtin_module if module.name == "gpu.module" else ops.run_passes
+        for text in self.passes:
+            run(nested([((), text)]), module)
+            _keep_indices_apart(module)
         # The threads of a block run a mapped loop as one.
         in_mapped_loops = {op for loop in _mapping.mapped_loops(module) for op in ops.find(loop, "memref.alloc")}
         for op in ops.find(module, "memref.alloc"):
             is_implied = op.location not in asked_for and op not in in_mapped_loops
             if is_implied and b.is_workgroup_memory(ops.result(op).type):
                 raise Refusal(op, _SHARED_COPY)
+
+
+def _keep_indices_apart(module: Op) -> None:
+    """A tensor.generate or pad has become a linalg op. Within another, cse would merge their linalg.index ops."""
+    for op in ops.find(module, "linalg.index"):
+        depth, holder = 0, ops.parent(op)
+        while (holder := ops.parent(holder)) != module:
+            depth += holder.name.startswith("linalg.")
+        if depth:
+            op.attributes["depth"] = b.number(depth)
 
 
 def _run_as_builtin_module(pipeline: str, module: Op) -> None:

@@ -1,4 +1,4 @@
-"""Copies what is read of a to_tensor whose buffer is written while it is in use, or warns.
+"""Copies what is read of a to_tensor whose buffer is written while it is in use, or refuses it.
 
 A thread may see a large buffer of which others write parts, so it must copy no more than it reads.
 """
@@ -13,11 +13,11 @@ from rocdl_build.rewrites import _effects, _mapping, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites._tensors import MATERIALIZE, TO_TENSOR
 from rocdl_build.worker import ops
+from rocdl_build.worker.diagnostics import Refusal
 from rocdl_build.worker.ops import Op, Value
-from rocdl_build.worker.warning import warn
 
 _CHANGES = (
-    "the buffer is written while this tensor is in use, and the tensor changes with it; "
+    "the buffer is written while this tensor is in use, and the tensor would change with it; "
     "make tensors of subviews, or keep its value with bufferization.alloc_tensor() copy"
 )
 
@@ -32,11 +32,10 @@ class ChangingTensors(Rewrite, frozen=True):
                 continue
             parts = _parts_read(op, _before_first_write(op), _whole_readers(op))
             is_static = all(_tensors.is_static(ops.result(part)) for part in parts or ())
-            if parts and is_static and not _tensors.may_be_a_destination(op):
-                for part in parts:
-                    _tensors.use_a_copy(part)
-            else:
-                warn(op, _CHANGES)
+            if not parts or not is_static or _tensors.may_be_a_destination(op):
+                raise Refusal(op, _CHANGES)
+            for part in parts:
+                _tensors.use_a_copy(part)
 
 
 def _may_give_a_view(is_writable: bool, op: Op, views: set[Value]) -> bool:

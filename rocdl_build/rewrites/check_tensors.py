@@ -11,7 +11,6 @@ from rocdl_build.worker.ops import Op
 
 _FROM_HOST = "a kernel cannot take a tensor; give it a memref, and make the tensor inside with bufferization.to_tensor"
 _ACROSS_CALL = "a helper of a kernel cannot take or return a tensor; pass a memref, or write its ops in the kernel"
-_CARRIED = "this cannot hand on a tensor in a kernel; use scf.for, scf.while or scf.if, or a memref"
 
 
 class CheckTensors(Rewrite, frozen=True):
@@ -29,6 +28,6 @@ class CheckTensors(Rewrite, frozen=True):
                 if _effects.is_in(op, "calls"):
                     raise Refusal(op, _ACROSS_CALL)
                 if ops.regions(op):
-                    raise Refusal(op, _CARRIED)
+                    raise Refusal(op, _tensors.CANNOT_HAND_ON)
                 if not op.name.startswith("bufferization.") and not op.has_trait(ir.IsTerminatorTrait):
                     raise Refusal(op, f"{op.name} cannot work on tensors in a kernel; use a linalg op, or vectors")

@@ -15,7 +15,7 @@ from rocdl_build.worker.warning import warn
 
 _NEVER_FREED = (
     "this buffer is never freed: one that a loop or a branch hands on is followed only in a function "
-    "with no loop of cf branches, no gpu, async or llvm op, and no memref result"
+    "with only simple cf branches, no gpu, async or llvm op, and no memref result"
 )
 
 
@@ -87,6 +87,12 @@ def _last_user(buffer: Value, function: Op) -> Op | None:
     return last
 
 
+def _lends_a_buffer(block: ir.Block) -> bool:
+    """Whether another block uses one of its buffers. For any but a function's first, that can abort the passes."""
+    own = [*block.arguments, *(each for op in block.operations for each in ops.results(op.operation))]
+    return any(user.block != block for buffer in _accesses.memrefs(own) for user in _flow.users(buffer))
+
+
 def _suits_the_passes(function: Op) -> bool:
     """They stop at a loop of blocks or an op of unknown effect, free what a call gives, and copy an old result."""
     members = ops.walk(function)
@@ -98,6 +104,7 @@ def _suits_the_passes(function: Op) -> bool:
     ]
     return (
         not has_loop
+        and not any(map(_lends_a_buffer, list(ops.regions(function)[0])[1:]))
         and not calls
         and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*"))
         and all(_is_new(*result) for result in results)

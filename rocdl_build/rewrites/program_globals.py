@@ -22,11 +22,13 @@ _LOADS = ("ml_program.global_load", "ml_program.global_load_const")
 
 class ProgramGlobals(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return (_GLOBAL,)
+        return (_GLOBAL, *_LOADS, _STORE)
 
     def apply(self, top: Op) -> None:
         accesses = collections.defaultdict(list)
         for op in ops.find(top, *_LOADS, _STORE):
+            if not isinstance(op.attributes["global"], ir.FlatSymbolRefAttr):
+                raise Refusal(op, "a global must be in the module of the function that uses it; move it there")
             accesses[ops.enclosing(op, "builtin.module", "gpu.module"), ops.attribute(op, "global")].append(op)
         for declaration in ops.find(top, _GLOBAL):
             own = accesses[ops.parent(declaration), ops.symbol(declaration)]
@@ -44,7 +46,9 @@ class ProgramGlobals(Rewrite, frozen=True):
 def _declare(declaration: Op) -> Type:
     tensor, content = ops.attribute(declaration, "type"), ops.attributes(declaration).get("value")
     is_static = isinstance(tensor, ir.RankedTensorType) and tensor.has_static_shape
-    if not is_static or not isinstance(content, ir.DenseElementsAttr | ir.DenseResourceElementsAttr):
+    # The bindings give a resource no class of its own.
+    has_elements = isinstance(content, ir.DenseElementsAttr) or str(content).startswith("dense_resource")
+    if not is_static or content is None or not has_elements:
         raise Refusal(declaration, "a global must be a tensor of static shape, with its first value in the source")
     kind = ir.MemRefType.get(tensor.shape, tensor.element_type)
     names = {

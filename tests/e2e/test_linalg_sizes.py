@@ -52,6 +52,12 @@ SIZES = {
         ROWS + "%r = tosa.scatter %a, %rows, %b : (!a, tensor<2x1xi32>, !b) -> !r",
         scattered,
     ),
+    "learnt_size": Program(
+        "?5xf32",
+        "?1xf32",
+        "%t = tosa.reduce_sum %a {axis = 0 : i32} : (!a) -> !r\n%r = arith.addf %t, %t : !r",
+        lambda a: [2 * a.sum()],
+    ),
     "reverse": Program("?2x?3xf32", "2x3xf32", "%r = tosa.reverse %a {axis = 1 : i32} : (!a) -> !r", np.fliplr),
     "fft": Program(
         "2x?2x4xf32 ?2x2x4xf32",
@@ -118,6 +124,17 @@ def test_a_tensor_from_a_global_keeps_its_value(space):
     for kernels in loaded(space, source, "gfx942", "--pipeline", "linalg"):
         for name, program in GLOBALS.items():
             program.check(kernels, name)
+
+
+def test_a_global_can_be_a_resource_but_not_in_another_module(space):
+    program = Program("4xf32", "4xf32", f"%t = {LOAD}%r = arith.addf %a, %t : !a", lambda a: a + np.arange(1, 5))
+    blob = "0x04000000" + np.arange(1, 5, dtype=np.float32).tobytes().hex()
+    resources = f'{{-# dialect_resources: {{ builtin: {{ first: "{blob}" }} }} #-}}'
+    source = STATE.replace("dense<1.0>", "dense_resource<first>") + program.text("f") + resources
+    for kernels in loaded(space, source, "gfx942", "--pipeline", "linalg"):
+        program.check(kernels, "f")
+    source = f"module @inner {{ {STATE.replace('private', 'public')} }}" + program.text("f").replace("@state", "@inner::@state")  # fmt: skip
+    assert "must be in the module of" in space.compile(source, "gfx942", "--pipeline", "linalg", status=1).err
 
 
 def test_without_program_globals(space):

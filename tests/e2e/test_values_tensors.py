@@ -281,10 +281,10 @@ def test_a_part_of_dynamic_size_needs_no_buffer_of_its_own(space):
 
     view = "memref<?xi32, strided<[1], offset: ?>>"
     target = f"%target = bufferization.to_tensor %out restrict writable : {BUFFER} to {SQUARE}\n"
-    source = in_kernel("of_empty", clearing("%empty")) + in_kernel("of_target", target + clearing("%target"))
-    for kernels in loaded(space, source, "gfx942"):
-        for name in ("of_empty", "of_target"):
-            assert result_of(kernels.launch, name).tolist() == [[7, 7, 0, 0]] * 4
+    for kernels in loaded(space, in_kernel("f", clearing("%empty")), "gfx942"):
+        assert result_of(kernels.launch, "f").tolist() == [[7, 7, 0, 0]] * 4
+    said = space.compile(in_kernel("f", target + clearing("%target")), "gfx942", status=1).err
+    assert "k.mlir:11:11: error: the buffer is written while this tensor is in use" in said
 
 
 LDS = "memref<4xi32, #gpu.address_space<workgroup>>"
@@ -308,13 +308,13 @@ def test_a_copy_of_a_tensor_in_lds_is_private_or_refused(space, pipeline):
     assert ":19:6: error: this needs a copy of a tensor in workgroup memory" in said
 
 
-def test_a_tensor_that_changes_with_its_buffer_gets_a_warning(space):
+def test_a_tensor_that_would_change_with_its_buffer_is_refused(space):
     def reversing(tensor):
         turn = for_row(squared("%empty_row"), "%j", "%in").replace("%a[", f"{tensor}[")
         return f"affine.for %i = 0 to 4 {{\n%j = affine.apply affine_map<(i) -> (3 - i)>(%i)\n{turn}}}"
 
-    said = space.project(k=in_kernel("f", reversing("%a"))).build().err
-    assert "k.mlir:8:6: warning: the buffer is written while this tensor is in use" in said
+    said = space.project(k=in_kernel("f", reversing("%a"))).build(status=1).err
+    assert "k.mlir:8:6: error: the buffer is written while this tensor is in use" in said
     kept = f"%kept = bufferization.alloc_tensor() copy(%a) : {SQUARE}\n"
     assert "warning" not in space.project(["gfx942"], k=in_kernel("f", kept + reversing("%kept"))).build().err
     rocdl_build.load_kernels(space.out, "k").launch("f", given := GIVEN.copy(), np.zeros_like(GIVEN), 2)
@@ -335,6 +335,14 @@ def test_a_tensor_that_cannot_be_given_a_buffer_is_refused_with_a_way_out(space)
     sources = {
         "call": (kernel(ARGUMENTS, calling, beside=made), "4:6: error: a helper of a kernel cannot take or return"),
         "host": (in_function("f", START + in_launch(written("%a"))), "11:5: error: a kernel cannot take a tensor"),
+        "jump": (
+            in_kernel("f", f"cf.br ^on(%a : {SQUARE})\n^on(%y: {SQUARE}):" + written("%y")),
+            "11:1: error: .* use scf.for",
+        ),
+        "elementwise": (
+            in_kernel("f", f"%y = arith.muli %a, %a : {SQUARE}" + written("%y")),
+            "11:6: error: arith.muli cannot",
+        ),
         "affine": (in_kernel("f", doubling("affine.for %i = 0 to 3", "affine.yield")), "11:6: error: .* use scf.for"),
         "new": (
             in_kernel("f", doubling(loop, "scf.yield")),
