@@ -106,6 +106,6 @@ def _suits_the_passes(function: Op) -> bool:
         not has_loop
         and not any(map(_lends_a_buffer, list(ops.regions(function)[0])[1:]))
         and not calls
-        and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*"))
+        and not ops.matching((op.name for op in members), ("gpu.*", "async.*", "llvm.*", "cf.switch"))
         and all(_is_new(*result) for result in results)
     )

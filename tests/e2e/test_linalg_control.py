@@ -19,6 +19,12 @@ case 4 { scf.yield %t : !a }
 default { scf.yield %a : !a }
 """
 JOIN = "cf.cond_br %is_long, ^join(%t : !a), ^join(%u : !a)\n^join(%chosen: !a):\ncf.br ^on\n^on:\n"
+TABLE = """%case = arith.index_cast %n : index to i32
+cf.switch %case : i32, [default: ^join(%u : !a), 4: ^four]
+^four:
+cf.br ^join(%t : !a)
+^join(%chosen: !a):
+"""
 # Three trips, each of which sets an element in a branch.
 LOOP = """cf.br ^head(%c0, %t : index, !a)
 ^head(%i: index, %chosen: !a):
@@ -54,6 +60,7 @@ PROGRAMS = {
     "join_updated": updating(JOIN, "%chosen", "%t", both),
     "join_kept": updating(JOIN, "%t", "%chosen", both),
     "join_both": updating(JOIN, "%chosen", "%chosen", both),
+    "jump_table": updating(TABLE, "%t", "%chosen", both),
     "loop": updating(LOOP, "%t", "%chosen", lambda a: ([9, *-a[1:]], [9, 9, 9, -a[3]])),
     "windows": Program("9xf32", "7xf32", WINDOWS, lambda a: a[1:8]),
 }
@@ -112,3 +119,31 @@ def test_a_transform_that_would_leave_an_index_wrong_is_refused(space, transform
     assert f"k.mlir:8:6: error: transform.structured.{transform.split()[0]} changes the loops" in said
     space.compile(source("%i = arith.constant 3 : index"), "gfx942", "--pipeline", "linalg")
     assert rocdl_build.load_kernels(space.out, "k").call("f", np.arange(4, dtype=np.int32), np.array(1, np.int32)) == 19
+
+
+SOFTMAX = "%r = linalg.softmax dimension(1) ins(%a : !a) outs(%a : !a) -> !r"
+SUMS = "%r = linalg.reduce {arith.addf} ins(%a : !a) outs(%b : !b) dimensions = [1]"
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (
+            Program("?5x?7xf32", "?5x?7xf32", SOFTMAX, lambda a: np.exp(a) / np.exp(a).sum(1)[:, None], tolerance=1e-5),
+            "the schedule tiles this softmax along its own dimension",
+        ),
+        (Program("5x7xf32 5xf32", "5xf32", SUMS, lambda a, b: b + a.sum(1)), "tiling is not thread safe at axis #1; "),
+    ],
+    ids=["softmax", "sums"],
+)
+def test_an_axis_whose_tiles_depend_on_each_other_must_stay_whole(space, program, cause):
+    def source(columns):
+        return f"""!op = !transform.any_op {program.text("f")}
+        transform.sequence failures(propagate) {{ ^bb0(%root: !op):
+          %op = transform.structured.match ops{{["linalg.softmax", "linalg.reduce"]}} in %root : (!op) -> !op
+          transform.structured.tile_using_forall %op tile_sizes [2, {columns}] : (!op) -> (!op, !op)
+        }}"""
+
+    assert f"k.mlir:5:6: error: {cause}" in space.compile(source(3), "gfx942", "--pipeline", "linalg", status=1).err
+    space.compile(source(0), "gfx942", "--pipeline", "linalg")
+    program.check(rocdl_build.load_kernels(space.out, "k"), "f")
