@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rocdl_build.rewrites import _tiling_checks
+from rocdl_build.rewrites import _schedule_hazards, _tiling_checks
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import nested_modules, ops, printing, schedules, warning
 from rocdl_build.worker.bindings import ir
@@ -30,7 +30,11 @@ class EmbeddedSchedule(Rewrite, frozen=True):
             if schedules.MARK in module.attributes:
                 del module.attributes[schedules.MARK]
         log = warning.current_log()
-        with printing.kept("embedded-schedule", log), _tiling_checks.checked(top, log):
+        with (
+            printing.kept("embedded-schedule", log),
+            _tiling_checks.checked(top, log),
+            _schedule_hazards.watched(script.operation, top),
+        ):
             for entry in _entries(script.operation):
                 _run(entry, script, top)
         # Only now may a nested module hold device code.

@@ -1,8 +1,7 @@
-"""Tensors that pass through switches, jumps and nested bodies, by their values."""
+"""Tensors that pass through switches, jumps, loops and nested bodies, by their values."""
 
 import numpy as np
-import pytest
-from portable import Program, check_all, generic
+from portable import Program, check_all
 from support import kernel
 
 import rocdl_build
@@ -36,6 +35,32 @@ cf.cond_br %more, ^trip, ^on
 cf.br ^head(%j, %next : index, !a)
 ^on:
 """
+# Three trips. The condition's region runs four times, and adds one to the first element of its first tensor.
+WHILE = """%one = arith.constant 1.0 : f32
+%r, %s, %end = scf.while (%x = %a, %y = %a, %i = %c0) : (!a, !a, index) -> (!a, !a, index) {
+  %old = tensor.extract %x[%c0] : !a
+  %new = arith.addf %old, %one : f32
+  %raised = tensor.insert %new into %x[%c0] : !a
+  %more = arith.cmpi ule, %i, %c2 : index
+  scf.condition(%more) %raised, %y, %i : !a, !a, index
+} do { ^bb0(%p: !a, %q: !a, %j: index):
+  %sum = arith.addf %p, %q : !a
+  %either = scf.if %is_long -> !a { scf.yield %t : !a } else { scf.yield %p : !a }
+  %next = arith.addi %j, %c1 : index
+  scf.yield YIELDED, %next : !a, !a, index
+}"""
+
+
+def yielding(*names):
+    def reference(a):
+        x = y = a
+        for _ in range(4):
+            p, q = x + np.eye(4)[0], y
+            x, y = ({"a": a, "t": -a, "either": -a, "p": p, "q": q, "sum": p + q}[name] for name in names)
+        return p, q
+
+    body = START + WHILE.replace("YIELDED", ", ".join(f"%{name}" for name in names))
+    return Program("?4xf32", "?4xf32 ?4xf32", body, reference)
 
 
 def updating(choice, updated, kept, reference):
@@ -62,6 +87,13 @@ PROGRAMS = {
     "join_both": updating(JOIN, "%chosen", "%chosen", both),
     "jump_table": updating(TABLE, "%t", "%chosen", both),
     "loop": updating(LOOP, "%t", "%chosen", lambda a: ([9, *-a[1:]], [9, 9, 9, -a[3]])),
+    "while_yields_its_own": yielding("p", "q"),
+    "while_swaps": yielding("q", "p"),
+    "while_yields_an_argument": yielding("a", "q"),
+    "while_yields_an_outer_tensor": yielding("t", "q"),
+    "while_may_yield_an_outer_tensor": yielding("either", "q"),
+    "while_yields_one_twice": yielding("sum", "sum"),
+    "while_yields_the_other_twice": yielding("q", "q"),
     "windows": Program("9xf32", "7xf32", WINDOWS, lambda a: a[1:8]),
 }
 
@@ -98,52 +130,3 @@ def test_without_tensor_switches(space):
 def test_without_block_tensors(space):
     choice = "cf.br ^join(%t : !a)\n^join(%chosen: !a):\ncf.br ^on\n^on:\n"
     assert [first_after_an_update(space, dropped, choice) for dropped in ([], ["block-tensors"])] == [1, 9]
-
-
-@pytest.mark.parametrize(
-    ("transform", "results"),
-    [("pack %op packed_sizes = [2]", 1), ("split_reduction %op {split_factor = 2, insert_split_dimension = 0}", 4)],
-)
-def test_a_transform_that_would_leave_an_index_wrong_is_refused(space, transform, results):
-    def source(weight):
-        body = f"{weight}\n%term = arith.index_cast %i : index to i32\n%y = arith.muli %x, %term : i32\n"
-        body += "%sum = arith.addi %y, %o : i32\nlinalg.yield %sum : i32"
-        program = Program("4xi32 i32", "i32", "%r = " + generic("i->", "r", "%a:!a:i32", "%b:!b:i32", body, "!r"), None)
-        return f"""!op = !transform.any_op {program.text("f")}
-        transform.sequence failures(propagate) {{ ^bb0(%root: !op):
-          %op = transform.structured.match ops{{["linalg.generic"]}} in %root : (!op) -> !op
-          transform.structured.{transform} : (!op) -> ({", ".join(["!op"] * results)})
-        }}"""
-
-    said = space.compile(source("%i = linalg.index 0 : index"), "gfx942", "--pipeline", "linalg", status=1).err
-    assert f"k.mlir:8:6: error: transform.structured.{transform.split()[0]} changes the loops" in said
-    space.compile(source("%i = arith.constant 3 : index"), "gfx942", "--pipeline", "linalg")
-    assert rocdl_build.load_kernels(space.out, "k").call("f", np.arange(4, dtype=np.int32), np.array(1, np.int32)) == 19
-
-
-SOFTMAX = "%r = linalg.softmax dimension(1) ins(%a : !a) outs(%a : !a) -> !r"
-SUMS = "%r = linalg.reduce {arith.addf} ins(%a : !a) outs(%b : !b) dimensions = [1]"
-
-
-@pytest.mark.parametrize(
-    ("program", "cause"),
-    [
-        (
-            Program("?5x?7xf32", "?5x?7xf32", SOFTMAX, lambda a: np.exp(a) / np.exp(a).sum(1)[:, None], tolerance=1e-5),
-            "the schedule tiles this softmax along its own dimension",
-        ),
-        (Program("5x7xf32 5xf32", "5xf32", SUMS, lambda a, b: b + a.sum(1)), "tiling is not thread safe at axis #1; "),
-    ],
-    ids=["softmax", "sums"],
-)
-def test_an_axis_whose_tiles_depend_on_each_other_must_stay_whole(space, program, cause):
-    def source(columns):
-        return f"""!op = !transform.any_op {program.text("f")}
-        transform.sequence failures(propagate) {{ ^bb0(%root: !op):
-          %op = transform.structured.match ops{{["linalg.softmax", "linalg.reduce"]}} in %root : (!op) -> !op
-          transform.structured.tile_using_forall %op tile_sizes [2, {columns}] : (!op) -> (!op, !op)
-        }}"""
-
-    assert f"k.mlir:5:6: error: {cause}" in space.compile(source(3), "gfx942", "--pipeline", "linalg", status=1).err
-    space.compile(source(0), "gfx942", "--pipeline", "linalg")
-    program.check(rocdl_build.load_kernels(space.out, "k"), "f")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rocdl_build.plan.pass_text import TOP, nested, pass_text
 from rocdl_build.protocol import Problem
 from rocdl_build.spec import shipped
-from rocdl_build.worker import index_guard, ops, warning
+from rocdl_build.worker import lookouts, ops, warning
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.diagnostics import Log
 from rocdl_build.worker.steps._step import Step
@@ -39,7 +39,7 @@ def interpret_module(script: ir.Module, op: ops.Op, entry_point: str, check_hand
     """The interpreter wants script and payload below one root, so the payload moves there for the while."""
     top = ops.enclosing(op, TOP)
     holder = ir.Module.create()
-    index_guard.add_lookouts(script.operation.clone(ip=ir.InsertionPoint(holder.body)).operation)
+    lookouts.add_for_indices(script.operation.clone(ip=ir.InsertionPoint(holder.body)).operation)
     with ops.lent(top, holder.operation) as payload:
         root = payload if op == top else op
         root.attributes[_TAG] = ir.StringAttr.get(_ROOT)
@@ -56,7 +56,7 @@ def interpret_module(script: ir.Module, op: ops.Op, entry_point: str, check_hand
         for survivor in (payload, *members, *functions):
             if _TAG in survivor.attributes:
                 del survivor.attributes[_TAG]
-    index_guard.stop_if_seen(warning.current_log())
+    lookouts.stop_if_seen(warning.current_log())
 
 
 load = Transform

@@ -1,0 +1,45 @@
+"""Refuses a transform when it meets an op that it would leave wrong.
+
+Only the interpreter knows what a handle holds, so the script is made to remark on such ops as it meets them.
+"""
+
+import msgspec
+
+from rocdl_build.spec import shipped
+from rocdl_build.worker import ops
+from rocdl_build.worker.bindings import ir
+from rocdl_build.worker.diagnostics import Log
+from rocdl_build.worker.ops import Op
+
+_SEEN = "rocdl-build.refused: "
+_WRONG_INDEX = "changes the loops of this op and would leave this linalg.index wrong; pass the indices in as a tensor"
+_LOOKOUT = """transform.sequence failures(propagate) {{
+^bb0(%targets: {handle}):
+  transform.foreach %targets : {handle} {{
+  ^bb0(%target: {handle}):
+    %found = transform.structured.match {criterion} in %target : ({handle}) -> !transform.any_op
+    transform.debug.emit_remark_at %found, "{message}" : !transform.any_op
+  }}
+}}"""
+
+
+def add(transform: Op, criterion: str, cause: str) -> None:
+    """`criterion` is that of a transform.structured.match, in the transform's targets."""
+    targets = ops.operands(transform)[0]
+    message = f"{_SEEN}{transform.name} {cause}"
+    model = ir.Module.parse(_LOOKOUT.format(handle=targets.type, criterion=criterion, message=message))
+    (loop,) = ops.find(model.operation, "transform.foreach")
+    loop.clone(ip=ir.InsertionPoint(transform)).operation.operands[0] = targets
+
+
+def add_for_indices(script: Op) -> None:
+    for transform in ops.find(script, *shipped.mlir_facts()["transforms"]["forget-indices"]):
+        add(transform, 'ops{["linalg.index"]}', _WRONG_INDEX)
+
+
+def stop_if_seen(log: Log) -> None:
+    for position, item in enumerate(log.items):
+        if item.message.startswith(_SEEN):
+            cause = item.message.removeprefix(_SEEN)
+            log.items[position] = msgspec.structs.replace(item, severity="error", message=cause)
+    log.stop_on_error()
