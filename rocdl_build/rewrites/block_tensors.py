@@ -4,6 +4,8 @@ Bufferization guards an argument only against the writes in its own block, but a
 A copy that stays in place is dropped later.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b

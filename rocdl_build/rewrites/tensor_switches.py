@@ -3,6 +3,8 @@
 Bufferization does not see that a switch's result is the tensor that a case yields, and updates both at once.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b

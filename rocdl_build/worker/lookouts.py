@@ -13,23 +13,33 @@ from rocdl_build.worker.ops import Op
 
 _SEEN = "rocdl-build.refused: "
 _WRONG_INDEX = "changes the loops of this op and would leave this linalg.index wrong; pass the indices in as a tensor"
-_LOOKOUT = """transform.sequence failures(propagate) {{
+_FOR_EACH = """transform.sequence failures(propagate) {{
 ^bb0(%targets: {handle}):
   transform.foreach %targets : {handle} {{
   ^bb0(%target: {handle}):
-    %found = transform.structured.match {criterion} in %target : ({handle}) -> !transform.any_op
-    transform.debug.emit_remark_at %found, "{message}" : !transform.any_op
+    {body}
   }}
 }}"""
 
 
+def insert(transform: Op, body: str) -> None:
+    """Ahead of it, for each %target that it has."""
+    targets = ops.operands(transform)[0]
+    model = ir.Module.parse(_FOR_EACH.format(handle=targets.type, body=body))
+    loop = ops.find(model.operation, "transform.foreach")[0]
+    loop.clone(ip=ir.InsertionPoint(transform)).operation.operands[0] = targets
+
+
+def refusal(transform: Op, cause: str) -> str:
+    """The line of a script that refuses the transform at each op in %found."""
+    return f'transform.debug.emit_remark_at %found, "{_SEEN}{transform.name} {cause}" : !transform.any_op'
+
+
 def add(transform: Op, criterion: str, cause: str) -> None:
     """`criterion` is that of a transform.structured.match, in the transform's targets."""
-    targets = ops.operands(transform)[0]
-    message = f"{_SEEN}{transform.name} {cause}"
-    model = ir.Module.parse(_LOOKOUT.format(handle=targets.type, criterion=criterion, message=message))
-    (loop,) = ops.find(model.operation, "transform.foreach")
-    loop.clone(ip=ir.InsertionPoint(transform)).operation.operands[0] = targets
+    handle = ops.operands(transform)[0].type
+    match = f"%found = transform.structured.match {criterion} in %target : ({handle}) -> !transform.any_op"
+    insert(transform, f"{match}\n{refusal(transform, cause)}")
 
 
 def add_for_indices(script: Op) -> None:

@@ -63,6 +63,19 @@ def yielding(*names):
     return Program("?4xf32", "?4xf32 ?4xf32", body, reference)
 
 
+def sharing(second):
+    """Two trips, each of which makes a new tensor and carries it on twice."""
+    body = f"""{START}%pair:2 = scf.for %i = %c0 to %c2 step %c1 iter_args(%x = %a, %y = %a) -> (!a, !a) {{
+      %room = tensor.empty(%n) : !a
+      %sum = linalg.add ins(%x, %y : !a, !a) outs(%room : !a) -> !a
+      %same = {second}
+      scf.yield %sum, %same : !a, !a
+    }}
+    %r = tensor.insert %nine into %pair#0[%c0] : !a
+    %s = tensor.cast %pair#1 : !a to !a"""
+    return Program("?4xf32", "?4xf32 ?4xf32", body, lambda a: ([9, *4 * a[1:]], 4 * a))
+
+
 def updating(choice, updated, kept, reference):
     body = f"{START}{choice}%r = tensor.insert %nine into {updated}[%c0] : !a\n%s = tensor.cast {kept} : !a to !a"
     return Program("?4xf32", "?4xf32 ?4xf32", body, reference)
@@ -94,6 +107,9 @@ PROGRAMS = {
     "while_may_yield_an_outer_tensor": yielding("either", "q"),
     "while_yields_one_twice": yielding("sum", "sum"),
     "while_yields_the_other_twice": yielding("q", "q"),
+    "for_yields_one_twice": sharing("tensor.cast %sum : !a to !a"),
+    "for_yields_a_copy": sharing("linalg.copy ins(%sum : !a) outs(%y : !a) -> !a"),
+    "for_may_yield_one_twice": sharing("scf.if %is_long -> !a { scf.yield %sum : !a } else { scf.yield %y : !a }"),
     "windows": Program("9xf32", "7xf32", WINDOWS, lambda a: a[1:8]),
 }
 

@@ -136,3 +136,43 @@ def test_a_slice_is_vectorized_only_without_strides(space):
         space, scheduled(inserting(2), VECTORIZE, "tensor.insert_slice"), "%r =", "drop this slice's strides"
     )
     assert_right(space, inserting(1), scheduled(inserting(1), VECTORIZE, "tensor.insert_slice"))
+
+
+LAYER = Program(
+    "5x8xf32 8x3xf32 5x3xf32",
+    "5x3xf32",
+    """%start = linalg.square ins(%c : !c) outs(%c : !c) -> !c
+    %r = linalg.matmul ins(%a, %b : !a, !b) outs(%start : !c) -> !r""",
+    lambda a, b, c: c * c + a @ b,
+)
+FUSE = "%tile, %loop = transform.structured.fuse %op tile_sizes [SIZES] : (!op) -> (!op, !op)"
+THEN_TERMS = "\ntransform.structured.tile_using_for %tile tile_sizes [0, 0, 3] : (!op) -> (!op, !op)"
+
+
+def test_a_sums_start_is_fused_only_outside_the_loop_over_its_terms(space):
+    source = scheduled(LAYER, FUSE.replace("SIZES", "0, 0, 3"), "linalg.matmul")
+    assert_refused(space, source, "%start = linalg", "again for each tile of a reduced axis")
+    assert_right(space, LAYER, scheduled(LAYER, FUSE.replace("SIZES", "2, 0, 0") + THEN_TERMS, "linalg.matmul"))
+
+
+def test_a_start_that_has_a_loop_of_its_own_is_not_fused(space):
+    apart = """%start = transform.get_producer_of_operand %op[2] : (!op) -> !op
+    transform.structured.tile_using_forall %start tile_sizes [2] : (!op) -> (!op, !op)\n"""
+    assert_right(space, LAYER, scheduled(LAYER, apart + FUSE.replace("SIZES", "0, 0, 3"), "linalg.matmul"))
+
+
+def test_a_pooling_window_is_not_padded(space):
+    pool = Program("2x6x3xf32 3xf32 2x4x3xf32", "2x4x3xf32", "", None)
+    pool.body = "%r = linalg.pooling_nwc_max ins(%a, %b : !a, !b) outs(%c : !c) -> !r"
+    transform = """transform.structured.pad_tiling_interface %op to padding_sizes [0, 0, 0, 4] pad_to_multiple_of
+      {padding_values = [0xFF800000 : f32, 0xFF800000 : f32, 0xFF800000 : f32]} : (!op) -> (!op, !op)"""
+    assert_refused(space, scheduled(pool, transform, "linalg.pooling_nwc_max"), "%r =", "can widen this op's window")
+
+
+def test_a_winograd_tile_is_not_cut(space):
+    convolution = Program("1x4x4x1xf32 1x3x3x1xf32 1x2x2x1xf32", "1x2x2x1xf32", "", None)
+    convolution.body = "%r = linalg.conv_2d_nhwc_fhwc ins(%a, %b : !a, !b) outs(%c : !c) -> !r"
+    transform = """transform.structured.winograd_conv2d %op {fmr = 0 : i32} : (!op) -> !op
+    %input = transform.structured.match ops{["linalg.winograd_input_transform"]} in %root : (!op) -> !op
+    transform.structured.tile_using_for %input tile_sizes [1] : (!op) -> (!op, !op)"""
+    assert_refused(space, scheduled(convolution, transform, "linalg.conv_2d_nhwc_fhwc"), "%r =", "must stay whole")

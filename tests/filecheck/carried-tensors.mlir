@@ -1,4 +1,4 @@
-// RUN: rocdl-build step while-tensors %s --chip gfx942 --pipeline linalg | filecheck %s
+// RUN: rocdl-build step carried-tensors %s --chip gfx942 --pipeline linalg | filecheck %s
 
 // CHECK: %[[OWN:\w+]] = tensor.insert
 // CHECK-NEXT: %[[COPY:\w+]] = bufferization.alloc_tensor() copy(%[[OWN]])
