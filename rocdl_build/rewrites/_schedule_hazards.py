@@ -6,7 +6,7 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator
 
-from rocdl_build.rewrites import _extract_steps, _fused_starts, _padded_totals
+from rocdl_build.rewrites import _extract_steps, _fused_starts, _padded_totals, _shared_starts
 from rocdl_build.spec import shipped
 from rocdl_build.worker import lookouts, ops
 from rocdl_build.worker.bindings import ir
@@ -37,12 +37,13 @@ def watched(script: Op, top: Op) -> Iterator[None]:
         for transform in transforms:
             lookouts.add(transform, f"attributes {{{mark}}}", cause)
     _fused_starts.add_lookouts(script)
+    _shared_starts.add_lookouts(script, top)
     for transform in ops.find(script, *facts["tile-sizes"]):
         if {0, 1} & set(_fused_starts.tiled_axes(transform)):
             lookouts.add(transform, f"ops{{{json.dumps(facts['two-whole-axes'])}}}", _CUT)
     yield
     for op in ops.walk(top):
-        for mark in (*hazards, _fused_starts.MARK):
+        for mark in (*hazards, _fused_starts.MARK, _shared_starts.MARK):
             if mark in op.attributes:
                 del op.attributes[mark]
 

@@ -13,21 +13,27 @@ from rocdl_build.worker.ops import Op
 
 _SEEN = "rocdl-build.refused: "
 _WRONG_INDEX = "changes the loops of this op and would leave this linalg.index wrong; pass the indices in as a tensor"
-_FOR_EACH = """transform.sequence failures(propagate) {{
-^bb0(%targets: {handle}):
-  transform.foreach %targets : {handle} {{
-  ^bb0(%target: {handle}):
-    {body}
+_FOR_EACH = """module attributes {{transform.with_named_sequence}} {{
+  transform.named_sequence @model(
+      %targets: {handle} {{transform.readonly}}, %second: {second} {{transform.readonly}}) {{
+    transform.foreach %targets : {handle} {{
+    ^bb0(%target: {handle}):
+      {body}
+    }}
+    transform.yield
   }}
 }}"""
 
 
 def insert(transform: Op, body: str) -> None:
-    """Ahead of it, for each %target that it has."""
-    targets = ops.operands(transform)[0]
-    model = ir.Module.parse(_FOR_EACH.format(handle=targets.type, body=body))
+    """Ahead of it, for each %target that it has. %second is its next operand, or else its first again."""
+    targets, second = (ops.operands(transform) * 2)[:2]
+    model = ir.Module.parse(_FOR_EACH.format(handle=targets.type, second=second.type, body=body))
     loop = ops.find(model.operation, "transform.foreach")[0]
-    loop.clone(ip=ir.InsertionPoint(transform)).operation.operands[0] = targets
+    arguments = list(loop.block.arguments)
+    loop.move_before(transform)
+    for argument, operand in zip(arguments, (targets, second), strict=True):
+        argument.replace_all_uses_with(operand)
 
 
 def refusal(transform: Op, cause: str) -> str:

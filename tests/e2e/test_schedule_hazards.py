@@ -176,3 +176,46 @@ def test_a_winograd_tile_is_not_cut(space):
     %input = transform.structured.match ops{["linalg.winograd_input_transform"]} in %root : (!op) -> !op
     transform.structured.tile_using_for %input tile_sizes [1] : (!op) -> (!op, !op)"""
     assert_refused(space, scheduled(convolution, transform, "linalg.conv_2d_nhwc_fhwc"), "%r =", "must stay whole")
+
+
+def after_a_product(second, reference=None):
+    """A matmul onto %start, and then %r."""
+    body = f"""%start = linalg.square ins(%c : !c) outs(%c : !c) -> !c
+    %p = linalg.matmul ins(%a, %b : !a, !b) outs(%start : !c) -> !c
+    %r = {second}"""
+    return Program("5x5xf32 5x5xf32 5x5xf32", "5x5xf32", body, reference)
+
+
+def fusing_the_product(program, loop):
+    transform = f"""%last = transform.get_producer_of_operand %op[0] : (!op) -> !op
+    %product = transform.get_producer_of_operand %last[0] : (!op) -> !op
+    %tile, %loop = transform.structured.tile_using_{loop} %last tile_sizes [0, 2] : (!op) -> (!op, !op)
+    transform.structured.fuse_into_containing_op %product into %loop : (!op, !op) -> (!op, !op)"""
+    return scheduled(program, transform, "func.return")
+
+
+@pytest.mark.parametrize("loop", ["for", "forall"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        "linalg.matmul ins(%p, %b : !c, !b) outs(%start : !c) -> !r",
+        "linalg.transpose ins(%p : !c) outs(%start : !c) permutation = [1, 0]",
+    ],
+    ids=["matmul", "transpose"],
+)
+def test_an_op_is_not_fused_into_a_loop_that_overwrites_its_start(space, second, loop):
+    assert_refused(space, fusing_the_product(after_a_product(second), loop), "%p =", "both have one `outs`")
+
+
+@pytest.mark.parametrize("loop", ["for", "forall"])
+@pytest.mark.parametrize(
+    ("second", "reference"),
+    [
+        ("linalg.matmul ins(%p, %b : !c, !b) outs(%a : !a) -> !r", lambda a, b, c: a + (c * c + a @ b) @ b),
+        ("linalg.add ins(%p, %b : !c, !b) outs(%start : !c) -> !r", lambda a, b, c: c * c + a @ b + b),
+    ],
+    ids=["apart", "elementwise"],
+)
+def test_an_op_is_fused_where_its_start_is_safe(space, second, reference, loop):
+    program = after_a_product(second, reference)
+    assert_right(space, program, fusing_the_product(program, loop))
