@@ -1,6 +1,7 @@
-"""Has a schedule refused if it fuses an op into a loop that starts from that op's own `outs`, and both need it.
+"""Has a schedule refused if it fuses an op into a loop that starts from that op's own `outs`, where that is not safe.
 
-MLIR makes the op read the loop's tensor in the place of its `outs`, though other tiles have been written there.
+MLIR gives the op the loop's tensor in the place of its `outs`, though other tiles have been written there. If the fill
+of that tensor is fused too, only the op that was fused last gets it.
 """
 
 from __future__ import annotations
@@ -8,10 +9,10 @@ from __future__ import annotations
 from rocdl_build.spec import shipped
 from rocdl_build.worker import lookouts, ops
 from rocdl_build.worker.bindings import ir
-from rocdl_build.worker.ops import Op, Value
+from rocdl_build.worker.ops import Op
 
 MARK = "rocdl_build.shares_its_start"
-_SHARED = "would make this op add to the loop's results, since both have one `outs`; give it a fill or copy of its own"
+_SHARED = "can lose the values in this op's `outs`, which the loop has too; give it a fill or copy of its own"
 # The loop has the op's `outs` if that adds nothing to the set of its operands.
 _IF_SHARED = """transform.sequence %target : {handle} failures(suppress) {{
 ^bb0(%candidate: {handle}):
@@ -33,7 +34,7 @@ _IF_SHARED = """transform.sequence %target : {handle} failures(suppress) {{
 def add_lookouts(script: Op, top: Op) -> None:
     fusers = ops.find(script, *shipped.mlir_facts()["transforms"]["fuse-into-loop"])
     for end in ops.find(top, "linalg.yield") if fusers else ():
-        if _is_at_risk(ops.parent(end)):
+        if ops.results(ops.parent(end)) and _is_at_risk(ops.parent(end)):
             # The body outlasts a change from a named op to a generic one.
             end.attributes[MARK], end.location = ir.UnitAttr.get(), ops.parent(end).location
     for transform in fusers:
@@ -43,23 +44,26 @@ def add_lookouts(script: Op, top: Op) -> None:
 
 
 def _is_at_risk(op: Op) -> bool:
-    """Not if each element is read just before a later op overwrites that same one, as in a layer with one `outs`."""
-    if not _reads_outs(op):
-        return False
+    """A layer with one `outs` is safe: its first op alone reads that, and later ones overwrite the same elements."""
     start = ops.operands(op)[-1]
-    seen: set[tuple[Value, bool]] = set()
-    waiting = [(result, False) for result in ops.results(op)]
+    users = [use.owner.operation for use in start.uses]
+    others = [user for user in users if user != op and _is_structured(user) and ops.operands(user)[-1] == start]
+    if any(_reads_outs(other) and op not in {later for later, _ in _followers(other)} for other in others):
+        return True
+    return _reads_outs(op) and any(has_moved and later in others for later, has_moved in _followers(op))
+
+
+def _followers(op: Op) -> set[tuple[Op, bool]]:
+    """The ops that its results reach, each with whether the elements have changed places by then."""
+    found: set[tuple[Op, bool]] = set()
+    waiting = [(op, False)]
     while waiting:
-        tensor, has_moved = waiting.pop()
-        for use in tensor.uses:
-            user = use.owner.operation
-            moves = has_moved or not _keeps_places(user, use.operand_number)
-            if _is_structured(user) and ops.operands(user)[-1] == start and (moves or _reads_outs(user)):
-                return True
-            new = {(result, moves) for result in ops.results(user)} - seen
-            seen |= new
-            waiting += new
-    return False
+        maker, has_moved = waiting.pop()
+        uses = [(use.owner.operation, use.operand_number) for result in ops.results(maker) for use in result.uses]
+        new = {(user, has_moved or not _keeps_places(user, position)) for user, position in uses} - found
+        found |= new
+        waiting += new
+    return found
 
 
 def _is_structured(op: Op) -> bool:

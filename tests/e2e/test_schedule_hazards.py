@@ -204,7 +204,7 @@ def fusing_the_product(program, loop):
     ids=["matmul", "transpose"],
 )
 def test_an_op_is_not_fused_into_a_loop_that_overwrites_its_start(space, second, loop):
-    assert_refused(space, fusing_the_product(after_a_product(second), loop), "%p =", "both have one `outs`")
+    assert_refused(space, fusing_the_product(after_a_product(second), loop), "%p =", "which the loop has too")
 
 
 @pytest.mark.parametrize("loop", ["for", "forall"])
@@ -219,3 +219,32 @@ def test_an_op_is_not_fused_into_a_loop_that_overwrites_its_start(space, second,
 def test_an_op_is_fused_where_its_start_is_safe(space, second, reference, loop):
     program = after_a_product(second, reference)
     assert_right(space, program, fusing_the_product(program, loop))
+
+
+@pytest.mark.parametrize("loop", ["for", "forall"])
+def test_a_layer_with_one_outs_is_fused_whole(space, loop):
+    second = """linalg.add ins(%p, %b : !c, !b) outs(%start : !c) -> !c
+    %r = linalg.abs ins(%biased : !c) outs(%start : !c) -> !r"""
+    program = after_a_product(second, lambda a, b, c: abs(c * c + a @ b + b))
+    program.body = program.body.replace("%r = linalg.add", "%biased = linalg.add")
+    transform = f"""%tile, %loop = transform.structured.tile_using_{loop} %op tile_sizes [0, 2] : (!op) -> (!op, !op)
+    %rest = transform.structured.match ops{{["linalg.add", "linalg.matmul"]}} in %root : (!op) -> !op
+    transform.structured.fuse_into_containing_op %rest into %loop : (!op, !op) -> (!op, !op)"""
+    assert_right(space, program, scheduled(program, transform, "linalg.abs"))
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "linalg.matmul ins(%p, %b : !c, !b) outs(%start : !c) -> !r",
+        "linalg.add ins(%p, %beside : !c, !c) outs(%start : !c) -> !r",
+    ],
+    ids=["after", "beside"],
+)
+def test_an_op_is_not_fused_if_another_needs_their_start(space, second):
+    body = f"""%start = linalg.square ins(%c : !c) outs(%c : !c) -> !c
+    {"%beside = linalg.matmul ins(%a, %b : !a, !b) outs(%start : !c) -> !c" if "%beside" in second else ""}
+    %p = linalg.negf ins(%a : !a) outs(%start : !c) -> !c
+    %r = {second}"""
+    program = Program("5x5xf32 5x5xf32 5x5xf32", "5x5xf32", body, None)
+    assert_refused(space, fusing_the_product(program, "forall"), "%p =", "which the loop has too")
