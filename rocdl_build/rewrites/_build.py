@@ -42,6 +42,12 @@ def constant(content: int, kind: Type) -> Value:
     return value("arith.constant", kind, value=ir.IntegerAttr.get(kind, content))
 
 
+def mixed_indices(static: Sequence[int], dynamic: Values) -> list[Value]:
+    """One index for each of `static`. `dynamic` fills its gaps, in order."""
+    given = iter(dynamic)
+    return [next(given) if ir.ShapedType.is_dynamic_size(each) else constant(each, index()) for each in static]
+
+
 def _like(other: Value | int, model: Value) -> Value:
     return constant(other, model.type) if isinstance(other, int) else other
 
@@ -236,6 +242,22 @@ def allocate(kind: Type) -> Value:
 
 def load(buffer: Value, *indices: Value) -> Value:
     return value("memref.load", element_type(buffer.type), buffer, *indices)
+
+
+def reinterpreted(
+    source: Value, kind: ir.MemRefType, *, offsets: Values = (), sizes: Values = (), strides: Values = ()
+) -> Value:
+    """`kind`, at the aligned pointer of `source`. The values are for what `kind` leaves dynamic."""
+    static_strides, static_offset = kind.get_strides_and_offset()
+    return value(
+        "memref.reinterpret_cast",
+        kind,
+        *(source, *offsets, *sizes, *strides),
+        static_offsets=ir.DenseI64ArrayAttr.get([static_offset]),
+        static_sizes=ir.DenseI64ArrayAttr.get(kind.shape),
+        static_strides=ir.DenseI64ArrayAttr.get(static_strides),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, len(offsets), len(sizes), len(strides)]),
+    )
 
 
 def unranked(buffer: Value) -> Value:

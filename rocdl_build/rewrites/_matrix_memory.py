@@ -128,13 +128,5 @@ def _origin(buffer: Value, indices: list[Value]) -> tuple[Value, Value]:
 
 def _flat(base: Value, element: Type, offset: Value, size: int) -> Value:
     space, dynamic = ir.MemRefType(base.type).memory_space, ir.ShapedType.get_dynamic_stride_or_offset()
-    return b.value(
-        "memref.reinterpret_cast",
-        ir.MemRefType.get([size], element, ir.StridedLayoutAttr.get(dynamic, [1]), space),
-        mma.cast(base, ir.MemRefType.get([], element, memory_space=space)),
-        offset,
-        static_offsets=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_sizes=ir.DenseI64ArrayAttr.get([size]),
-        static_strides=ir.DenseI64ArrayAttr.get([1]),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 1, 0, 0]),
-    )
+    kind = ir.MemRefType.get([size], element, ir.StridedLayoutAttr.get(dynamic, [1]), space)
+    return b.reinterpreted(mma.cast(base, ir.MemRefType.get([], element, memory_space=space)), kind, offsets=[offset])

@@ -15,21 +15,6 @@ from rocdl_build.worker.ops import Type, Value
 SHARED_BYTE = "rocdl-build.shared-byte"
 
 
-def reshaped(source: Value, kind: ir.MemRefType, dynamic_sizes: Sequence[Value] = ()) -> Value:
-    """`kind`, which has static strides, at the aligned pointer of `source`."""
-    strides, offset = kind.get_strides_and_offset()
-    return b.value(
-        "memref.reinterpret_cast",
-        kind,
-        source,
-        *dynamic_sizes,
-        static_offsets=ir.DenseI64ArrayAttr.get([offset]),
-        static_sizes=ir.DenseI64ArrayAttr.get(kind.shape),
-        static_strides=ir.DenseI64ArrayAttr.get(strides),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, len(dynamic_sizes), 0]),
-    )
-
-
 class PackedBuffer:
     """A position counts elements from the memref's aligned pointer, so a view needs no special care."""
 
@@ -48,7 +33,9 @@ class PackedBuffer:
             count *= size
         flat = ir.MemRefType.get([ir.ShapedType.get_dynamic_size()], b.integer(8), memory_space=kind.memory_space)
         # Their number is that of a dense buffer. Accesses do not look at it.
-        self.bytes = reshaped(_storage.viewed_as(base, b.integer(8)), flat, [self._place(count + self._spare)[0].value])
+        self.bytes = b.reinterpreted(
+            _storage.viewed_as(base, b.integer(8)), flat, sizes=[self._place(count + self._spare)[0].value]
+        )
 
     @property
     def _spare(self) -> int:

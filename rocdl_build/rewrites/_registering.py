@@ -54,15 +54,5 @@ def _whole(buffer: Value) -> Value:
     length = b.arith("addi", offset, 1)
     for size, stride in zip(numbers[: kind.rank], numbers[kind.rank :], strict=True):
         length = b.arith("addi", length, b.arith("muli", b.arith("subi", size, 1), stride))
-    dynamic = ir.ShapedType.get_dynamic_size()
-    flat = b.value(
-        "memref.reinterpret_cast",
-        ir.MemRefType.get([dynamic], kind.element_type, memory_space=kind.memory_space),
-        start,
-        b.arith("maxsi", length, 1),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, 1, 0]),
-        static_offsets=ir.DenseI64ArrayAttr.get([0]),
-        static_sizes=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_strides=ir.DenseI64ArrayAttr.get([1]),
-    )
-    return b.unranked(flat)
+    flat = ir.MemRefType.get([ir.ShapedType.get_dynamic_size()], kind.element_type, memory_space=kind.memory_space)
+    return b.unranked(b.reinterpreted(start, flat, sizes=[b.arith("maxsi", length, 1)]))

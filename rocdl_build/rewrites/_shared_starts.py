@@ -6,6 +6,7 @@ of that tensor is fused too, only the op that was fused last gets it.
 
 from __future__ import annotations
 
+from rocdl_build.rewrites import _flow
 from rocdl_build.spec import shipped
 from rocdl_build.worker import lookouts, ops
 from rocdl_build.worker.bindings import ir
@@ -46,7 +47,7 @@ def add_lookouts(script: Op, top: Op) -> None:
 def _is_at_risk(op: Op) -> bool:
     """A layer with one `outs` is safe: its first op alone reads that, and later ones overwrite the same elements."""
     start = ops.operands(op)[-1]
-    users = [use.owner.operation for use in start.uses]
+    users = _flow.users(start)
     others = [user for user in users if user != op and _is_structured(user) and ops.operands(user)[-1] == start]
     if any(_reads_outs(other) and op not in {later for later, _ in _followers(other)} for other in others):
         return True

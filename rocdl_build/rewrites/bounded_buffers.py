@@ -47,20 +47,10 @@ def _bound(size: Value) -> float:
 def _make_static(op: Op, kind: ir.MemRefType, count: int) -> None:
     strides, _ = kind.get_strides_and_offset()
     with b.before(op):
-        given = iter(ops.operands(op))
-        sizes = [b.constant(size, b.index()) if size >= 0 else next(given) for size in kind.shape]
+        sizes = b.mixed_indices(kind.shape, ops.operands(op))
         dynamic_strides = [_mapping.product(sizes[axis + 1 :]) for axis, each in enumerate(strides) if each < 0]
         flat = ir.MemRefType.get([count], kind.element_type, memory_space=kind.memory_space)
         attributes = ops.attributes(op) | {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([0, 0])}
-        view = b.value(
-            "memref.reinterpret_cast",
-            kind,
-            b.value("memref.alloc", flat, **attributes),
-            *ops.operands(op),
-            *dynamic_strides,
-            operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, len(ops.operands(op)), len(dynamic_strides)]),
-            static_offsets=ir.DenseI64ArrayAttr.get([0]),
-            static_sizes=ir.DenseI64ArrayAttr.get(kind.shape),
-            static_strides=ir.DenseI64ArrayAttr.get(strides),
-        )
+        buffer = b.value("memref.alloc", flat, **attributes)
+        view = b.reinterpreted(buffer, kind, sizes=ops.operands(op), strides=dynamic_strides)
     b.replace(op, view)

@@ -50,28 +50,16 @@ def _flat_type(op: Op, kind: ir.MemRefType, strides: list[int], offset: int) -> 
     return ir.MemRefType.get([length], kind.element_type, None, kind.memory_space)
 
 
-def _view(flat: Value, kind: ir.MemRefType, strides: list[int], offset: int) -> Op:
-    return b.create(
-        "memref.reinterpret_cast",
-        [kind],
-        [flat],
-        static_offsets=ir.DenseI64ArrayAttr.get([offset]),
-        static_sizes=ir.DenseI64ArrayAttr.get(kind.shape),
-        static_strides=ir.DenseI64ArrayAttr.get(strides),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, 0, 0]),
-    )
-
-
 def _flatten_allocation(op: Op, strides: list[int], offset: int) -> None:
     kind = ir.MemRefType(ops.result(op).type)
     with b.before(op):
         flat = b.value(op.name, _flat_type(op, kind, strides, offset), **ops.attributes(op))
-        b.replace(op, ops.result(_view(flat, kind, strides, offset)))
+        b.replace(op, b.reinterpreted(flat, kind))
 
 
 def _flatten_attribution(kernel: Op, buffer: Value, strides: list[int], offset: int) -> None:
     kind = ir.MemRefType(buffer.type)
     buffer.set_type(_flat_type(kernel, kind, strides, offset))
     with ir.InsertionPoint.at_block_begin(ops.body(kernel)), kernel.location:
-        view = _view(buffer, kind, strides, offset)
-    b.replace_outside(buffer, ops.result(view), view)
+        view = b.reinterpreted(buffer, kind)
+    b.replace_outside(buffer, view, ir.OpResult(view).owner.operation)

@@ -169,14 +169,12 @@ def _add_covering_dimension(op: Op, memref: Value) -> None:
     base, offset, *numbers = _metadata(memref)
     extent = b.value("arith.index_cast", b.index(), _dynamic_extent(memref, with_offset=False))
     unknown = [dynamic] * (kind.rank + 1)
-    covering = b.value(
-        "memref.reinterpret_cast",
+    covering = b.reinterpreted(
+        base,
         ir.MemRefType.get(unknown, kind.element_type, ir.StridedLayoutAttr.get(dynamic, unknown), kind.memory_space),
-        *(base, offset, b.constant(1, b.index()), *numbers[: kind.rank], extent, *numbers[kind.rank :]),
-        static_offsets=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_sizes=ir.DenseI64ArrayAttr.get(unknown),
-        static_strides=ir.DenseI64ArrayAttr.get(unknown),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 1, len(unknown), len(unknown)]),
+        offsets=[offset],
+        sizes=[b.constant(1, b.index()), *numbers[: kind.rank]],
+        strides=[extent, *numbers[kind.rank :]],
     )
     operands, segments = ops.operands(op), ops.integer_array(op, _SEGMENTS)
     position = operands.index(memref)

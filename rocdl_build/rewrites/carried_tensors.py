@@ -9,21 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rocdl_build.rewrites import _build as b
-from rocdl_build.rewrites import _effects, _tensors
+from rocdl_build.rewrites import _effects, _host, _tensors
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.worker import ops
 from rocdl_build.worker.bindings import ir
 from rocdl_build.worker.ops import Op, Value
 
-_LOOPS = ("scf.for", "scf.while")
-
 
 class CarriedTensors(Rewrite, frozen=True):
     def triggers(self) -> Sequence[str]:
-        return _LOOPS
+        return _host.SERIAL_LOOPS
 
     def apply(self, top: Op) -> None:
-        for loop in ops.find(top, *_LOOPS):
+        for loop in ops.find(top, *_host.SERIAL_LOOPS):
             (end,) = ops.children(loop, "scf.yield")
             for position, tensor in enumerate(ops.operands(end)):
                 if isinstance(tensor.type, ir.RankedTensorType) and _needs_copy(end, position):

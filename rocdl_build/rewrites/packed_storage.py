@@ -7,7 +7,7 @@ import math
 from rocdl_build.rewrites import _build as b
 from rocdl_build.rewrites import _packed_accesses, _storage
 from rocdl_build.rewrites._bits import Bits
-from rocdl_build.rewrites._packed_buffer import PackedBuffer, reshaped
+from rocdl_build.rewrites._packed_buffer import PackedBuffer
 from rocdl_build.rewrites._rewrite import Rewrite
 from rocdl_build.rewrites._storage import Access
 from rocdl_build.worker import ops
@@ -91,7 +91,7 @@ def _shrink(buffer: Value, after: ir.InsertionPoint) -> None:
     uses = [(use.owner, use.operand_number) for use in buffer.uses]
     buffer.set_type(_bytes_for(kind))
     with after, buffer.location:
-        view = reshaped(_storage.viewed_as(buffer, kind.element_type), kind)
+        view = b.reinterpreted(_storage.viewed_as(buffer, kind.element_type), kind)
     for user, number in uses:
         user.operands[number] = view
 

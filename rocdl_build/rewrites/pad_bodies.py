@@ -22,24 +22,19 @@ class PadBodies(Rewrite, frozen=True):
     def apply(self, top: Op) -> None:
         for pad in ops.find(top, "tensor.pad"):
             fixed = [*ops.integer_array(pad, "static_low"), *ops.integer_array(pad, "static_high")]
-            widths = [each for each in fixed if not _is_dynamic(each)] + [*map(b.constant_of, ops.operands(pad)[1:])]
+            widths: list[int | None] = [each for each in fixed if not ir.ShapedType.is_dynamic_size(each)]
+            widths += map(b.constant_of, ops.operands(pad)[1:])
             if any(width is not None and width < 0 for width in widths):
                 raise Refusal(pad, "a pad cannot be negative; cut the tensor with tensor.extract_slice first")
             if any(op.name != "arith.constant" for op in ops.children(pad)[:-1]):
                 _keep_to_padding(pad)
 
 
-def _is_dynamic(width: int) -> bool:
-    return bool(width == ir.ShapedType.get_dynamic_size())
-
-
 def _keep_to_padding(pad: Op) -> None:
     source, *members, end = ops.operands(pad)[0], *ops.children(pad)
     element = ops.operands(end)[0]
     with b.before(pad):
-        given = iter(ops.operands(pad)[1:])
-        fixed = ops.integer_array(pad, "static_low")
-        lows = [next(given) if _is_dynamic(each) else b.constant(each, b.index()) for each in fixed]
+        lows = b.mixed_indices(ops.integer_array(pad, "static_low"), ops.operands(pad)[1:])
         sizes = [b.value("tensor.dim", b.index(), source, b.constant(axis, b.index())) for axis in range(len(lows))]
     with b.before(end):
         indices = [b.arith("subi", index, low) for index, low in zip(ops.body(pad).arguments, lows, strict=True)]

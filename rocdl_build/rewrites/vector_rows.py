@@ -61,14 +61,8 @@ def _with_constant_rows(op: Op) -> None:
     if not any(map(ir.ShapedType.is_dynamic_size, row_position)):
         return
     with b.before(op):
-        position = _position(static, dynamic)
+        position = b.mixed_indices(static, dynamic)
         b.replace(op, _extracted(vector, position) if item is None else _inserted(vector, position, item))
-
-
-def _position(static: list[int], dynamic: list[Value]) -> list[Value]:
-    """One index for each dimension. `dynamic` fills the gaps in `static`, in order."""
-    given = iter(dynamic)
-    return [next(given) if ir.ShapedType.is_dynamic_size(at) else b.constant(at, b.index()) for at in static]
 
 
 def _extracted(vector: Value, position: list[Value]) -> Value:
